@@ -1,0 +1,1 @@
+//! Finds missing waits, hazards and resource mistakes.

@@ -1,0 +1,1 @@
+//! Finds and replaces code objects in bundles and host libraries.

@@ -1,0 +1,1 @@
+//! Prints a code object as source that assembles back to it.

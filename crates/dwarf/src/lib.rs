@@ -1,0 +1,1 @@
+//! Reads line tables and moves DWARF along with edited code.

@@ -1,0 +1,1 @@
+//! Control flow, loops and liveness of AMD GPU code.

@@ -1,0 +1,1 @@
+//! Summaries, differences, listings and reports of code objects.

@@ -1,0 +1,1 @@
+//! Adds no-ops, reserved registers and snippets to kernels.

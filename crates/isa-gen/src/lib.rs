@@ -1,0 +1,1 @@
+//! Compiles the instruction set description into tables.

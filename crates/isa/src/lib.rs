@@ -1,0 +1,1 @@
+//! AMD GPU instructions: decoding, encoding, printing and parsing.

@@ -1,0 +1,1 @@
+//! Lowers OpenCL enqueued blocks in LLVM IR text.

@@ -1,0 +1,1 @@
+//! AMDGPU ELF files: reading, layout, writing and linking.

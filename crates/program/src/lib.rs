@@ -1,0 +1,1 @@
+//! Code objects as instructions with symbolic references.

@@ -1,0 +1,1 @@
+//! AMD GPU processors, target ids and features.

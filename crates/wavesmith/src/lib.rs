@@ -1,0 +1,1 @@
+//! Assembler, linker, disassembler, checker and instrumenter for AMD GPU machine code.
