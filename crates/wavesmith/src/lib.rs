@@ -1,1 +1,5 @@
 //! Assembler, linker, disassembler, checker and instrumenter for AMD GPU machine code.
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;

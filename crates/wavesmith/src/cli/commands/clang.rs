@@ -1,0 +1,10 @@
+//! `wavesmith clang`.
+
+use std::ffi::OsString;
+
+use crate::cli::{Failure, Result};
+
+/// `arguments` are those after the command's name.
+pub fn run(_arguments: Vec<OsString>) -> Result {
+    Err(Failure::new("`clang` is not written yet"))
+}

@@ -1,0 +1,92 @@
+//! The table of commands. Each has a file with its `Args` and its `run`.
+
+use std::ffi::OsString;
+
+use super::Result;
+use super::dispatch::call;
+
+mod assemble;
+mod check;
+mod clang;
+mod completions;
+mod diff;
+mod dis;
+mod extract;
+mod info;
+mod instrument;
+mod isa;
+mod link;
+mod llvm_mc;
+mod llvm_objdump;
+mod lower_enqueued_blocks;
+mod repack;
+mod report;
+
+pub(super) struct Command {
+    pub name: &'static str,
+    pub entry: Entry,
+    /// The exit status for bad input.
+    pub trouble_status: u8,
+}
+
+pub(super) enum Entry {
+    /// A command with our own flags.
+    Own {
+        define: fn(clap::Command) -> clap::Command,
+        run: fn(&mut clap::ArgMatches) -> Result,
+    },
+    /// A stand-in for one of LLVM's tools, which reads that tool's flags itself.
+    Compatible {
+        about: &'static str,
+        run: fn(Vec<OsString>) -> Result,
+    },
+}
+
+macro_rules! own {
+    ($name:literal, $module:ident, trouble = $status:literal) => {
+        Command {
+            name: $name,
+            entry: Entry::Own {
+                define: <$module::Args as clap::Args>::augment_args,
+                run: |matches| call($module::run, matches),
+            },
+            trouble_status: $status,
+        }
+    };
+}
+
+const fn compatible(
+    name: &'static str,
+    about: &'static str,
+    run: fn(Vec<OsString>) -> Result,
+) -> Command {
+    Command {
+        name,
+        entry: Entry::Compatible { about, run },
+        trouble_status: 1,
+    }
+}
+
+/// In the order of `--help`. `check` and `diff` follow diff(1), where 1 is a result and 2 is trouble.
+pub(super) static COMMANDS: &[Command] = &[
+    own!("as", assemble, trouble = 1),
+    own!("link", link, trouble = 1),
+    own!("dis", dis, trouble = 1),
+    own!("info", info, trouble = 1),
+    own!("extract", extract, trouble = 1),
+    own!("repack", repack, trouble = 1),
+    own!("diff", diff, trouble = 2),
+    own!("check", check, trouble = 2),
+    own!("report", report, trouble = 1),
+    own!("instrument", instrument, trouble = 1),
+    own!("lower-enqueued-blocks", lower_enqueued_blocks, trouble = 1),
+    own!("isa", isa, trouble = 1),
+    compatible("llvm-mc", "Stand in for llvm-mc", llvm_mc::run),
+    compatible(
+        "llvm-objdump",
+        "Stand in for llvm-objdump",
+        llvm_objdump::run,
+    ),
+    compatible("clang", "Stand in for clang on assembly input", clang::run),
+    own!("completions", completions, trouble = 1),
+];

@@ -1,0 +1,112 @@
+//! Chooses the command from the program's name or the first argument, runs it, and gives the exit status.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{Args, FromArgMatches};
+
+use super::commands::{COMMANDS, Command, Entry};
+use super::{Failure, Message, Result, Status};
+
+const USAGE_STATUS: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  wavesmith as kernel.s -o kernel.co        assemble and link
+  wavesmith dis kernel.co -o kernel.s       text that assembles to the same file
+  wavesmith info librocrand.so              what a library holds
+  wavesmith check kernel.s                  missing waits and hazards
+
+`wavesmith COMMAND --help` describes a command.";
+
+/// Runs the command line `arguments`, the program's name first, and returns the exit status.
+pub fn main(mut arguments: Vec<OsString>) -> u8 {
+    if let Some(command) = arguments.first().and_then(|name| called_as(name.as_ref())) {
+        return run(command, arguments.split_off(1));
+    }
+    let named = |word: &OsString| COMMANDS.iter().find(|command| word == command.name);
+    if let Some(command) = arguments.get(1).and_then(named) {
+        return run(command, arguments.split_off(2));
+    }
+    // Only help, the version and mistakes get here, so only they pay for defining every command.
+    match definition().try_get_matches_from(arguments) {
+        Err(error) => print_parser_message(&error),
+        Ok(_) => {
+            Message::error("the command must be the first argument").print();
+            USAGE_STATUS
+        }
+    }
+}
+
+/// The whole command line, for help, completions and the manual page.
+pub(super) fn definition() -> clap::Command {
+    clap::Command::new("wavesmith")
+        .bin_name("wavesmith")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(EXAMPLES)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(COMMANDS.iter().map(define))
+}
+
+fn define(command: &Command) -> clap::Command {
+    let bare = clap::Command::new(command.name);
+    match command.entry {
+        Entry::Own { define, .. } => define(bare),
+        Entry::Compatible { about, .. } => bare.about(about),
+    }
+}
+
+/// The compatible command that a link such as `llvm-mc`, `llvm-mc-22` or `clang.exe` stands for.
+fn called_as(program: &Path) -> Option<&'static Command> {
+    let name = program.file_name()?.to_str()?;
+    let name = name.strip_suffix(".exe").unwrap_or(name);
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = name.strip_suffix('-').unwrap_or(name);
+    COMMANDS
+        .iter()
+        .find(|command| matches!(command.entry, Entry::Compatible { .. }) && command.name == name)
+}
+
+fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
+    let outcome = match command.entry {
+        Entry::Compatible { run, .. } => run(arguments),
+        Entry::Own { run, .. } => {
+            let parser = define(command)
+                .bin_name(format!("wavesmith {}", command.name))
+                .no_binary_name(true);
+            match parser.try_get_matches_from(arguments) {
+                Ok(mut matches) => run(&mut matches),
+                Err(error) => return print_parser_message(&error),
+            }
+        }
+    };
+    let (text, status) = match outcome {
+        Ok(Status::Success) | Err(Failure::ClosedPipe) => return 0,
+        Ok(Status::Found) => return 1,
+        Err(Failure::Reported) => return command.trouble_status,
+        Err(Failure::Error(text)) => (text, command.trouble_status),
+        Err(Failure::Usage(text)) => (text, USAGE_STATUS),
+    };
+    match command.entry {
+        Entry::Own { .. } => Message::error(text).print(),
+        Entry::Compatible { .. } => Message::error(text).print_like_llvm(command.name),
+    }
+    status
+}
+
+/// Prints help, the version or a usage error.
+fn print_parser_message(error: &clap::Error) -> u8 {
+    // There is nowhere left to report a failure to print.
+    let _ = error.print();
+    if error.use_stderr() { USAGE_STATUS } else { 0 }
+}
+
+/// Hands parsed arguments to a command's `run`.
+pub(super) fn call<A: Args + FromArgMatches>(
+    run: fn(A) -> Result,
+    matches: &mut clap::ArgMatches,
+) -> Result {
+    run(A::from_arg_matches_mut(matches).map_err(Failure::usage)?)
+}

@@ -1,0 +1,20 @@
+//! The command line: files, threads and colour around the libraries. This is not public API.
+
+mod commands;
+mod dispatch;
+pub mod failure;
+pub mod input;
+pub mod message;
+pub mod output;
+pub mod parallel;
+pub mod progress;
+pub mod target;
+
+pub use dispatch::main;
+pub use failure::{About, Failure, Result, Status};
+pub use input::Input;
+pub use message::{Excerpt, Level, Message};
+pub use output::Output;
+pub use parallel::Jobs;
+pub use progress::Progress;
+pub use target::TargetArgs;

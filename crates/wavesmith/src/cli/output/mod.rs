@@ -1,0 +1,136 @@
+//! Output that appears whole or not at all.
+
+mod pending;
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use super::Result;
+use super::failure::describe;
+use pending::PendingFile;
+
+const BUFFER_SIZE: usize = 64 << 10;
+
+/// Writes `bytes` to `path` (`-` is standard output), whole or not at all.
+pub fn write(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    let mut output = Output::create(Some(path.as_ref()))?;
+    output.write_all(bytes)?;
+    output.finish()
+}
+
+/// A buffered stream to a file, a device or standard output. A file appears at [`Output::finish`];
+/// until then, and if that is never called, an earlier file of that name stays as it was.
+///
+/// Errors from writing name the output, so a plain `?` is enough.
+pub struct Output {
+    name: String,
+    writer: BufWriter<Sink>,
+}
+
+enum Sink {
+    Standard(File),
+    /// A device or a pipe, which cannot be replaced.
+    Stream(File),
+    File(PendingFile),
+}
+
+impl Output {
+    /// Starts writing `path`, or standard output for `None` and `-`.
+    pub fn create(path: Option<&Path>) -> Result<Self> {
+        let path = path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout"));
+        let (name, sink) = match path {
+            Some(path) => (path.display().to_string(), open(path)),
+            None => ("<stdout>".to_owned(), standard_output().map(Sink::Standard)),
+        };
+        let sink = sink.map_err(|error| named(&name, error))?;
+        let writer = BufWriter::with_capacity(BUFFER_SIZE, sink);
+        Ok(Self { name, writer })
+    }
+
+    /// Starts writing standard output.
+    pub fn stdout() -> Result<Self> {
+        Self::create(None)
+    }
+
+    /// Whether to use colour: on a terminal, unless `NO_COLOR` is set.
+    pub fn wants_colour(&self) -> bool {
+        matches!(self.writer.get_ref(), Sink::Standard(_))
+            && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+    }
+
+    /// Gives a file these permissions instead of those of the file that it replaces.
+    pub fn set_permissions(&mut self, permissions: fs::Permissions) {
+        if let Sink::File(file) = self.writer.get_mut() {
+            file.permissions = Some(permissions);
+        }
+    }
+
+    /// Flushes the stream and puts a file in its place.
+    pub fn finish(self) -> Result<()> {
+        let done = match self.writer.into_inner() {
+            Ok(Sink::File(file)) => file.commit(),
+            Ok(Sink::Standard(_) | Sink::Stream(_)) => Ok(()),
+            Err(error) => Err(error.into_error()),
+        };
+        Ok(done.map_err(|error| named(&self.name, error))?)
+    }
+}
+
+impl Write for Output {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let written = self.writer.write_all(bytes);
+        written.map_err(|error| named(&self.name, error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let flushed = self.writer.flush();
+        flushed.map_err(|error| named(&self.name, error))
+    }
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Standard(file) | Self::Stream(file) => file.write(bytes),
+            Self::File(pending) => pending.file().write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn open(path: &Path) -> io::Result<Sink> {
+    let earlier = fs::metadata(path).ok();
+    // These name an open descriptor: whatever is behind it must be added to, not replaced.
+    let descriptor = ["/dev/stderr", "/dev/fd", "/proc"]
+        .iter()
+        .any(|prefix| path.starts_with(prefix));
+    if descriptor || earlier.as_ref().is_some_and(|found| !found.is_file()) {
+        return OpenOptions::new().append(true).open(path).map(Sink::Stream);
+    }
+    PendingFile::create(path, earlier.map(|found| found.permissions())).map(Sink::File)
+}
+
+/// Standard output without the standard library's line buffering, which would search every block.
+fn standard_output() -> io::Result<File> {
+    #[cfg(unix)]
+    let owned = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let owned = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    owned.map(File::from)
+}
+
+#[cold]
+fn named(name: &str, error: io::Error) -> io::Error {
+    let text = format!("cannot write {name}: {}", describe(&error));
+    io::Error::new(error.kind(), text)
+}

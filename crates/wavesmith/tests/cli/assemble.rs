@@ -1,0 +1,1 @@
+//! Tests of as, llvm-mc and clang.

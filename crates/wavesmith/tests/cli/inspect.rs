@@ -1,0 +1,1 @@
+//! Tests of info, diff, report and llvm-objdump.

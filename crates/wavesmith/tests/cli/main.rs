@@ -1,0 +1,14 @@
+//! Tests of the `wavesmith` command as a user runs it. Each area has its module.
+
+mod support;
+
+mod assemble;
+mod check;
+mod containers;
+mod disassemble;
+mod enqueued_blocks;
+mod frame;
+mod inspect;
+mod instrument;
+mod isa;
+mod link;
