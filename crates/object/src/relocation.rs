@@ -1,0 +1,119 @@
+//! The `R_AMDGPU_*` relocation types: their names, widths and arithmetic.
+
+use crate::{SectionId, SymbolId};
+
+/// A place in a section whose value depends on an address that only the layout decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Where the field starts in its section. The field's own bytes should be zero.
+    pub offset: u64,
+    pub kind: RelocationKind,
+    pub target: RelocationTarget,
+    pub addend: i64,
+}
+
+/// What a relocation's addend counts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RelocationTarget {
+    /// Address zero.
+    None,
+    /// Any symbol. The writer turns local and temporary ones into their section where llvm-mc does.
+    Symbol(SymbolId),
+    /// The start of a section.
+    Section(SectionId),
+}
+
+/// An `R_AMDGPU_*` number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RelocationKind(pub u32);
+
+const NAMES: [&str; 15] = [
+    "R_AMDGPU_NONE",
+    "R_AMDGPU_ABS32_LO",
+    "R_AMDGPU_ABS32_HI",
+    "R_AMDGPU_ABS64",
+    "R_AMDGPU_REL32",
+    "R_AMDGPU_REL64",
+    "R_AMDGPU_ABS32",
+    "R_AMDGPU_GOTPCREL",
+    "R_AMDGPU_GOTPCREL32_LO",
+    "R_AMDGPU_GOTPCREL32_HI",
+    "R_AMDGPU_REL32_LO",
+    "R_AMDGPU_REL32_HI",
+    "",
+    "R_AMDGPU_RELATIVE64",
+    "R_AMDGPU_REL16",
+];
+
+impl RelocationKind {
+    pub const NONE: Self = Self(0);
+    pub const ABS32_LO: Self = Self(1);
+    pub const ABS32_HI: Self = Self(2);
+    pub const ABS64: Self = Self(3);
+    pub const REL32: Self = Self(4);
+    pub const REL64: Self = Self(5);
+    pub const ABS32: Self = Self(6);
+    pub const GOTPCREL: Self = Self(7);
+    pub const GOTPCREL32_LO: Self = Self(8);
+    pub const GOTPCREL32_HI: Self = Self(9);
+    pub const REL32_LO: Self = Self(10);
+    pub const REL32_HI: Self = Self(11);
+    pub const RELATIVE64: Self = Self(13);
+    pub const REL16: Self = Self(14);
+
+    /// The full name, such as `R_AMDGPU_REL32_LO`; nothing for a number that is not assigned.
+    pub fn name(self) -> Option<&'static str> {
+        NAMES.get(self.0 as usize).copied().filter(|name| !name.is_empty())
+    }
+
+    /// The inverse of [`Self::name`].
+    pub fn from_name(name: &str) -> Option<Self> {
+        let number = NAMES.iter().position(|known| !known.is_empty() && *known == name)?;
+        Some(Self(number as u32))
+    }
+
+    /// How many bytes the relocation writes.
+    pub fn width(self) -> usize {
+        match self {
+            Self::ABS64 | Self::REL64 | Self::RELATIVE64 => 8,
+            Self::REL16 => 2,
+            Self::NONE => 0,
+            _ if self.name().is_some() => 4,
+            _ => 0,
+        }
+    }
+
+    /// Whether the value is the distance to the target's slot in the global offset table.
+    pub fn uses_got(self) -> bool {
+        matches!(self, Self::GOTPCREL | Self::GOTPCREL32_LO | Self::GOTPCREL32_HI)
+    }
+
+    /// Whether the value is a distance from the relocated field.
+    pub fn is_pc_relative(self) -> bool {
+        self.uses_got() || matches!(self, Self::REL16 | Self::REL32 | Self::REL32_LO | Self::REL32_HI | Self::REL64)
+    }
+
+    /// The field's value for `target` (addend included) seen from `place`; nothing if it does not fit.
+    pub fn value(self, target: u64, place: u64) -> Option<u64> {
+        let value = if self.is_pc_relative() { target.wrapping_sub(place) } else { target };
+        match self {
+            Self::NONE | Self::ABS64 | Self::REL64 | Self::RELATIVE64 => Some(value),
+            Self::ABS32_LO | Self::REL32_LO | Self::GOTPCREL32_LO => Some(value & 0xffff_ffff),
+            Self::ABS32_HI | Self::REL32_HI | Self::GOTPCREL32_HI => Some(value >> 32),
+            Self::ABS32 if u32::try_from(value).is_ok() => Some(value),
+            Self::ABS32 | Self::REL32 | Self::GOTPCREL => i32::try_from(value as i64).ok().map(|value| u64::from(value as u32)),
+            // A branch counts words from the instruction after it.
+            Self::REL16 if value.is_multiple_of(4) => i16::try_from(value as i64 / 4 - 1).ok().map(|words| u64::from(words as u16)),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for RelocationKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.name() {
+            Some(name) => f.write_str(name),
+            None => write!(f, "relocation type {}", self.0),
+        }
+    }
+}
