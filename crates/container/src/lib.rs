@@ -1,1 +1,16 @@
-//! Finds and replaces code objects in bundles and host libraries.
+//! Finds the code objects in a file, and puts edited ones back.
+//!
+//! [`scan`] lists a file's [`Part`]s without decompressing any: offload bundles, compressed bundles, LLVM
+//! offload binaries and bare code objects. It goes by their magic numbers, so the file around them can be an
+//! ELF library, a Windows DLL, a static archive or nothing at all. [`Part::unpack`] then opens one part.
+
+mod bundle;
+mod compressed;
+mod error;
+mod fields;
+mod part;
+mod scan;
+
+pub use error::{Error, Result};
+pub use part::{CodeObject, Format, ObjectId, Part, Unpacked};
+pub use scan::{is_container, scan};

@@ -1,0 +1,83 @@
+//! Which code objects and kernels of a library a user means.
+
+use wavesmith_container::{CodeObject, ObjectId};
+use wavesmith_target::{Setting, Target};
+
+/// Conditions on a code object. Those that are `None` hold for all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Selection<'a> {
+    pub target: Option<Target>,
+    pub kernel: Option<&'a str>,
+    pub id: Option<ObjectId>,
+}
+
+impl Selection<'_> {
+    /// Whether `object` meets every condition.
+    pub fn wants(&self, object: &CodeObject) -> wavesmith_container::Result<bool> {
+        let wrong_id = self.id.is_some_and(|id| id != object.id);
+        let fits = |wanted| object.target().is_some_and(|found| serves(found, wanted));
+        if wrong_id || !self.target.is_none_or(fits) {
+            return Ok(false);
+        }
+        let Some(pattern) = self.kernel else {
+            return Ok(true);
+        };
+        Ok(object.function_names()?.iter().any(|name| names_kernel(pattern, name)))
+    }
+}
+
+/// Whether code built for `found` is what a user who asks for `wanted` means. A setting that either leaves
+/// open agrees with any.
+fn serves(found: Target, wanted: Target) -> bool {
+    let agree = |a, b| !matches!((a, b), (Setting::On, Setting::Off) | (Setting::Off, Setting::On));
+    found.processor == wanted.processor
+        && agree(found.xnack, wanted.xnack)
+        && agree(found.sramecc, wanted.sramecc)
+}
+
+/// Whether `pattern` names the function `symbol`: by its symbol, by its demangled name, or by that without
+/// the parameters and then without the template arguments. A `*` stands for any text.
+pub fn names_kernel(pattern: &str, symbol: &str) -> bool {
+    if matches(pattern, symbol) {
+        return true;
+    }
+    // Demangling also takes a bare type, and would make a kernel called `f` a `float`.
+    let mangled = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol));
+    let Some(Ok(parsed)) = mangled else {
+        return false;
+    };
+    let brief = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let whole = parsed.demangle().unwrap_or_default();
+    let name = parsed.demangle_with_options(&brief).unwrap_or_default();
+    let template = name.split('<').next().unwrap_or_default();
+    [&*whole, &*name, template].iter().any(|name| matches(pattern, name))
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    inner.is_some_and(|inner| {
+        let mut pieces = middle.split('*');
+        pieces.try_fold(inner, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_kernel;
+
+    #[test]
+    fn a_kernel_is_named_in_any_of_its_spellings() {
+        let symbol = "_ZN2ns5scaleIfEEvPT_i";
+        for pattern in [symbol, "void ns::scale<float>(float*, int)", "ns::scale<float>", "ns::scale", "*scale*", "ns*<f*t>"] {
+            assert!(names_kernel(pattern, symbol), "{pattern}");
+        }
+        for pattern in ["scale", "ns::scale<int>", "*scale*scale*", "ns::scale*ale<float>", ""] {
+            assert!(!names_kernel(pattern, symbol), "{pattern}");
+        }
+        assert!(!names_kernel("float", "f"));
+    }
+}
