@@ -43,7 +43,10 @@ impl Table {
     /// A table for one image that nothing wraps.
     pub fn bare(size: usize) -> Self {
         Self {
-            entries: vec![Entry { image: 0..size, field: 0 }],
+            entries: vec![Entry {
+                image: 0..size,
+                field: 0,
+            }],
             size,
             header_size: 0,
             size_field: None,
@@ -92,7 +95,9 @@ impl Table {
         let cut = || Error::new("it is cut short or damaged: it runs past the end");
         let version = u32_at(bytes, 4).ok_or_else(cut)?;
         if version != 1 {
-            return Err(Error::new(format!("it has format version {version}, and only 1 is known")));
+            return Err(Error::new(format!(
+                "it has format version {version}, and only 1 is known"
+            )));
         }
         let size = u64_at(bytes, BINARY_SIZE_FIELD).ok_or_else(cut)?;
         let bytes = &bytes[range_in(bytes, 0, size).ok_or_else(cut)?];
@@ -118,7 +123,9 @@ impl Table {
         order.sort_by_key(|&index| self.entries[index].image.start);
         let images = || order.iter().map(|&index| &self.entries[index].image);
         let first = images().next().map_or(self.size, |image| image.start);
-        let overlapping = images().zip(images().skip(1)).any(|(a, b)| a != b && a.end > b.start);
+        let overlapping = images()
+            .zip(images().skip(1))
+            .any(|(a, b)| a != b && a.end > b.start);
         if first < self.header_size || overlapping {
             return Err(Error::new("its entries overlap, so none can be replaced"));
         }
@@ -130,7 +137,9 @@ impl Table {
             let Entry { image, field } = &self.entries[index];
             let bytes = new_image(index).unwrap_or(&old[image.clone()]);
             let offset = match previous {
-                Some((was_at, shared, offset)) if was_at == image.start && shared == bytes => offset,
+                Some((was_at, shared, offset)) if was_at == image.start && shared == bytes => {
+                    offset
+                }
                 _ => {
                     let offset = image.start.max(new.len().next_multiple_of(align));
                     new.resize(offset, 0);
@@ -144,7 +153,12 @@ impl Table {
         }
         // An empty entry, such as the host's, may lie at the very end.
         let empty = self.entries.iter().filter(|entry| entry.image.is_empty());
-        new.resize(empty.map(|entry| entry.image.end).fold(new.len(), usize::max), 0);
+        new.resize(
+            empty
+                .map(|entry| entry.image.end)
+                .fold(new.len(), usize::max),
+            0,
+        );
         if let Some(field) = self.size_field {
             // Readers step from one binary to the next by this size, so it must not shrink.
             let size = new.len().next_multiple_of(8).max(self.size);
@@ -171,7 +185,9 @@ impl Entry {
 
 /// The largest power of two, up to a page, that divides all these offsets.
 pub(crate) fn common_alignment(offsets: impl Iterator<Item = usize>) -> usize {
-    1 << offsets.fold(4096, |bits, offset| bits | offset).trailing_zeros()
+    1 << offsets
+        .fold(4096, |bits, offset| bits | offset)
+        .trailing_zeros()
 }
 
 fn put_size(bytes: &mut [u8], at: usize, value: usize) {

@@ -58,7 +58,10 @@ impl Compressed {
         let (Some(version), Some(method)) = (u16_at(bytes, 4), u16_at(bytes, 6)) else {
             return false;
         };
-        match (header_size(version).and_then(|size| bytes.get(size..)), method) {
+        match (
+            header_size(version).and_then(|size| bytes.get(size..)),
+            method,
+        ) {
             // A zlib stream opens with the method 8 in a big-endian multiple of 31.
             (Some(&[a, b, ..]), 0) => a & 15 == 8 && u16::from_be_bytes([a, b]) % 31 == 0,
             (Some(stream), 1) => stream.starts_with(ZSTD_MAGIC),
@@ -73,13 +76,19 @@ impl Compressed {
         let cut = || Error::new("it is cut short or damaged: it runs past the end");
         let version = u16_at(bytes, 4).ok_or_else(cut)?;
         let Some(start) = header_size(version) else {
-            return Err(Error::new(format!("it has format version {version}, and only 1 to 3 are known")));
+            return Err(Error::new(format!(
+                "it has format version {version}, and only 1 to 3 are known"
+            )));
         };
         let rest = bytes.get(start..).ok_or_else(cut)?;
         let method = match u16_at(bytes, 6).ok_or_else(cut)? {
             0 => Method::Zlib,
             1 => Method::Zstd,
-            other => return Err(Error::new(format!("compression method {other} is not known"))),
+            other => {
+                return Err(Error::new(format!(
+                    "compression method {other} is not known"
+                )));
+            }
         };
         let narrow = |at| u32_at(bytes, at).map(u64::from);
         let (total, unpacked_size) = match version {
@@ -98,14 +107,23 @@ impl Compressed {
                 "it declares {unpacked_size} bytes of content for {stream_size} compressed, which is not credible"
             )));
         }
-        Ok(Self { version, method, stream: start..end, unpacked_size })
+        Ok(Self {
+            version,
+            method,
+            stream: start..end,
+            unpacked_size,
+        })
     }
 
     /// The content of `bytes`, which [`Self::read`] was given.
     pub fn unpack(&self, bytes: &[u8]) -> Result<Vec<u8>> {
         let stream = &bytes[self.stream.clone()];
         let declared = self.unpacked_size;
-        let mismatch = || Error::new(format!("it is damaged: its content is not the {declared} bytes that it declares"));
+        let mismatch = || {
+            Error::new(format!(
+                "it is damaged: its content is not the {declared} bytes that it declares"
+            ))
+        };
         if self.method == Method::Zstd
             && let Ok(Some(stated)) = zstd_safe::get_frame_content_size(stream)
             && stated != declared
@@ -113,8 +131,14 @@ impl Compressed {
             return Err(mismatch());
         }
         let mut content = Vec::new();
-        let reserved = usize::try_from(declared).ok().and_then(|size| content.try_reserve_exact(size).ok());
-        reserved.ok_or_else(|| Error::new(format!("there is not enough memory for its {declared} bytes")))?;
+        let reserved = usize::try_from(declared)
+            .ok()
+            .and_then(|size| content.try_reserve_exact(size).ok());
+        reserved.ok_or_else(|| {
+            Error::new(format!(
+                "there is not enough memory for its {declared} bytes"
+            ))
+        })?;
         let size = match self.method {
             Method::Zstd => zstd_safe::decompress(&mut content, stream).map_err(zstd_damage)?,
             Method::Zlib => {
@@ -122,7 +146,11 @@ impl Compressed {
                 decoder.read_to_end(&mut content).map_err(damage)?
             }
         };
-        if size as u64 == declared { Ok(content) } else { Err(mismatch()) }
+        if size as u64 == declared {
+            Ok(content)
+        } else {
+            Err(mismatch())
+        }
     }
 }
 
@@ -132,14 +160,20 @@ fn stream_size(method: Method, bytes: &[u8], unpacked_size: u64) -> Result<usize
         Method::Zstd => zstd_safe::find_frame_compressed_size(bytes).map_err(zstd_damage),
         Method::Zlib => {
             let mut decoder = ZlibDecoder::new(bytes);
-            io::copy(&mut decoder.by_ref().take(unpacked_size + 1), &mut io::sink()).map_err(damage)?;
+            io::copy(
+                &mut decoder.by_ref().take(unpacked_size + 1),
+                &mut io::sink(),
+            )
+            .map_err(damage)?;
             Ok(decoder.total_in() as usize)
         }
     }
 }
 
 fn damage(cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("its compressed data is cut short or damaged ({cause})"))
+    Error::new(format!(
+        "its compressed data is cut short or damaged ({cause})"
+    ))
 }
 
 fn zstd_damage(code: zstd_safe::ErrorCode) -> Error {
@@ -147,7 +181,12 @@ fn zstd_damage(code: zstd_safe::ErrorCode) -> Error {
 }
 
 /// A compressed bundle with this content.
-pub(crate) fn pack(version: u16, method: Method, content: &[u8], effort: Effort) -> Result<Vec<u8>> {
+pub(crate) fn pack(
+    version: u16,
+    method: Method,
+    content: &[u8],
+    effort: Effort,
+) -> Result<Vec<u8>> {
     let stream = compress(method, content, effort).map_err(Error::new)?;
     let total = header_size(version).unwrap_or(0) + stream.len();
     let mut bytes = Vec::with_capacity(total);
@@ -159,7 +198,11 @@ pub(crate) fn pack(version: u16, method: Method, content: &[u8], effort: Effort)
         match u32::try_from(size) {
             _ if version >= 3 => bytes.extend_from_slice(&(size as u64).to_le_bytes()),
             Ok(size) => bytes.extend_from_slice(&size.to_le_bytes()),
-            Err(_) => return Err(Error::new(format!("{size} bytes are too many for format version {version}"))),
+            Err(_) => {
+                return Err(Error::new(format!(
+                    "{size} bytes are too many for format version {version}"
+                )));
+            }
         }
     }
     bytes.extend_from_slice(&Md5::digest(content)[..8]);
@@ -175,7 +218,8 @@ fn compress(method: Method, content: &[u8], effort: Effort) -> io::Result<Vec<u8
             encoder.finish()
         }
         Method::Zstd => {
-            let mut encoder = zstd::bulk::Compressor::new(if effort == Effort::Most { 19 } else { 6 })?;
+            let mut encoder =
+                zstd::bulk::Compressor::new(if effort == Effort::Most { 19 } else { 6 })?;
             // Most of the gain is between the objects for different GPUs, which lie far apart.
             encoder.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
             encoder.compress(content)

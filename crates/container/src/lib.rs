@@ -4,6 +4,7 @@
 //! offload binaries and bare code objects. It goes by their magic numbers, so the file around them can be an
 //! ELF library, a Windows DLL, a static archive or nothing at all. [`Part::unpack`] then opens one part.
 
+#![allow(dead_code)]
 mod bundle;
 mod compressed;
 mod error;

@@ -69,16 +69,25 @@ impl<'a> Part<'a> {
         let (bytes, table) = match &self.layout {
             Layout::Plain(table) => (Cow::Borrowed(self.bytes), table.clone()),
             Layout::Compressed(compressed) => {
-                let content = compressed.unpack(self.bytes).map_err(|error| error.about(self))?;
+                let content = compressed
+                    .unpack(self.bytes)
+                    .map_err(|error| error.about(self))?;
                 let table = match &content {
                     bundle if bundle.starts_with(BUNDLE_MAGIC) => Table::of_bundle(bundle),
                     binary if binary.starts_with(BINARY_MAGIC) => Table::of_binary(binary),
                     other => Ok(Table::bare(other.len())),
                 };
-                (Cow::Owned(content), table.map_err(|error| error.about(self))?)
+                (
+                    Cow::Owned(content),
+                    table.map_err(|error| error.about(self))?,
+                )
             }
         };
-        Ok(Unpacked { part: self.index, bytes, table })
+        Ok(Unpacked {
+            part: self.index,
+            bytes,
+            table,
+        })
     }
 }
 
@@ -93,20 +102,29 @@ pub struct Unpacked<'a> {
 impl Unpacked<'_> {
     /// The entries that are AMD GPU code objects. Host code, bitcode and SPIR-V are left out.
     pub fn code_objects(&self) -> impl Iterator<Item = CodeObject<'_>> {
-        self.images().filter(|object| ElfFile::is_code_object(object.bytes))
+        self.images()
+            .filter(|object| ElfFile::is_code_object(object.bytes))
     }
 
     /// Whether an entry is LLVM bitcode or SPIR-V, which has yet to be compiled.
     pub fn has_uncompiled_code(&self) -> bool {
         let magics = [b"BC\xc0\xde", b"\x03\x02\x23\x07"];
-        self.images().any(|image| magics.iter().any(|&magic| image.bytes.starts_with(magic)))
+        self.images()
+            .any(|image| magics.iter().any(|&magic| image.bytes.starts_with(magic)))
     }
 
     fn images(&self) -> impl Iterator<Item = CodeObject<'_>> {
-        self.table.entries.iter().enumerate().map(|(entry, found)| CodeObject {
-            id: ObjectId { part: self.part, entry },
-            bytes: &self.bytes[found.image.clone()],
-        })
+        self.table
+            .entries
+            .iter()
+            .enumerate()
+            .map(|(entry, found)| CodeObject {
+                id: ObjectId {
+                    part: self.part,
+                    entry,
+                },
+                bytes: &self.bytes[found.image.clone()],
+            })
     }
 }
 
@@ -130,9 +148,17 @@ impl FromStr for ObjectId {
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
             let (part, entry) = text.split_once('.')?;
-            Some(Self { part: part.parse().ok()?, entry: entry.parse().ok()? })
+            Some(Self {
+                part: part.parse().ok()?,
+                entry: entry.parse().ok()?,
+            })
         };
-        parse().ok_or_else(|| Error::new(format!("`{}` is not an id such as 0.1", text.escape_debug())))
+        parse().ok_or_else(|| {
+            Error::new(format!(
+                "`{}` is not an id such as 0.1",
+                text.escape_debug()
+            ))
+        })
     }
 }
 

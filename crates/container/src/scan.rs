@@ -5,7 +5,7 @@ use wavesmith_object::ElfFile;
 
 use crate::bundle::{BINARY_MAGIC, BUNDLE_MAGIC, Table};
 use crate::compressed::{self, Compressed};
-use crate::fields::{u32_at, array_at};
+use crate::fields::{array_at, u32_at};
 use crate::part::Layout;
 use crate::{Error, Format, Part, Result};
 
@@ -23,7 +23,13 @@ const THIN_ARCHIVE_MAGIC: &[u8] = b"!<thin>\n";
 
 /// Whether `bytes` start like a code object or a file that can hold some, and so not like source text.
 pub fn is_container(bytes: &[u8]) -> bool {
-    let magics = [b"\x7fELF", BUNDLE_MAGIC, BINARY_MAGIC, b"!<arch>\n", THIN_ARCHIVE_MAGIC];
+    let magics = [
+        b"\x7fELF",
+        BUNDLE_MAGIC,
+        BINARY_MAGIC,
+        b"!<arch>\n",
+        THIN_ARCHIVE_MAGIC,
+    ];
     magics.iter().any(|magic| bytes.starts_with(magic))
         || bytes.starts_with(compressed::MAGIC) && bytes.get(5) == Some(&0)
         || pe_header(bytes).is_some()
@@ -89,7 +95,13 @@ fn search<'a>(file: &'a [u8], mut position: usize, parts: &mut Vec<Part<'a>>) ->
                         Layout::Compressed(compressed) => compressed.stream.end,
                     };
                 let (index, bytes) = (parts.len(), &file[offset..position]);
-                parts.push(Part { index, offset, format, bytes, layout });
+                parts.push(Part {
+                    index,
+                    offset,
+                    format,
+                    bytes,
+                    layout,
+                });
             }
         }
         position = position.max(window_end);
@@ -121,12 +133,14 @@ fn read_layout(format: Format, bytes: &[u8], opens_file: bool) -> Result<Option<
 
 fn nothing_found(file: &[u8]) -> Error {
     if file.starts_with(THIN_ARCHIVE_MAGIC) {
-        return Error::new("this is a thin archive, which only names its members; give the members themselves");
+        return Error::new(
+            "this is a thin archive, which only names its members; give the members themselves",
+        );
     }
     match ElfFile::parse(file) {
-        Err(error) if is_container(file) && file.len() >= 64 => {
-            Error::new(format!("{error}, and it holds no code object or offload bundle"))
-        }
+        Err(error) if is_container(file) && file.len() >= 64 => Error::new(format!(
+            "{error}, and it holds no code object or offload bundle"
+        )),
         Err(error) => error.into(),
         Ok(_) => Error::new("it holds no code object"),
     }

@@ -3,3 +3,4 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod selection;

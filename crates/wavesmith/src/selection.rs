@@ -22,14 +22,22 @@ impl Selection<'_> {
         let Some(pattern) = self.kernel else {
             return Ok(true);
         };
-        Ok(object.function_names()?.iter().any(|name| names_kernel(pattern, name)))
+        Ok(object
+            .function_names()?
+            .iter()
+            .any(|name| names_kernel(pattern, name)))
     }
 }
 
 /// Whether code built for `found` is what a user who asks for `wanted` means. A setting that either leaves
 /// open agrees with any.
 fn serves(found: Target, wanted: Target) -> bool {
-    let agree = |a, b| !matches!((a, b), (Setting::On, Setting::Off) | (Setting::Off, Setting::On));
+    let agree = |a, b| {
+        !matches!(
+            (a, b),
+            (Setting::On, Setting::Off) | (Setting::Off, Setting::On)
+        )
+    };
     found.processor == wanted.processor
         && agree(found.xnack, wanted.xnack)
         && agree(found.sramecc, wanted.sramecc)
@@ -42,15 +50,21 @@ pub fn names_kernel(pattern: &str, symbol: &str) -> bool {
         return true;
     }
     // Demangling also takes a bare type, and would make a kernel called `f` a `float`.
-    let mangled = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol));
+    let mangled = symbol
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(symbol));
     let Some(Ok(parsed)) = mangled else {
         return false;
     };
-    let brief = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let brief = cpp_demangle::DemangleOptions::new()
+        .no_params()
+        .no_return_type();
     let whole = parsed.demangle().unwrap_or_default();
     let name = parsed.demangle_with_options(&brief).unwrap_or_default();
     let template = name.split('<').next().unwrap_or_default();
-    [&*whole, &*name, template].iter().any(|name| matches(pattern, name))
+    [&*whole, &*name, template]
+        .iter()
+        .any(|name| matches(pattern, name))
 }
 
 fn matches(pattern: &str, text: &str) -> bool {
@@ -58,10 +72,14 @@ fn matches(pattern: &str, text: &str) -> bool {
         return pattern == text;
     };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    let inner = text
+        .strip_prefix(head)
+        .and_then(|text| text.strip_suffix(tail));
     inner.is_some_and(|inner| {
         let mut pieces = middle.split('*');
-        pieces.try_fold(inner, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+        pieces
+            .try_fold(inner, |text, piece| Some(text.split_once(piece)?.1))
+            .is_some()
     })
 }
 
@@ -72,10 +90,23 @@ mod tests {
     #[test]
     fn a_kernel_is_named_in_any_of_its_spellings() {
         let symbol = "_ZN2ns5scaleIfEEvPT_i";
-        for pattern in [symbol, "void ns::scale<float>(float*, int)", "ns::scale<float>", "ns::scale", "*scale*", "ns*<f*t>"] {
+        for pattern in [
+            symbol,
+            "void ns::scale<float>(float*, int)",
+            "ns::scale<float>",
+            "ns::scale",
+            "*scale*",
+            "ns*<f*t>",
+        ] {
             assert!(names_kernel(pattern, symbol), "{pattern}");
         }
-        for pattern in ["scale", "ns::scale<int>", "*scale*scale*", "ns::scale*ale<float>", ""] {
+        for pattern in [
+            "scale",
+            "ns::scale<int>",
+            "*scale*scale*",
+            "ns::scale*ale<float>",
+            "",
+        ] {
             assert!(!names_kernel(pattern, symbol), "{pattern}");
         }
         assert!(!names_kernel("float", "f"));

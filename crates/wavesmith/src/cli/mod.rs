@@ -8,6 +8,7 @@ pub mod message;
 pub mod output;
 pub mod parallel;
 pub mod progress;
+pub mod select;
 pub mod target;
 
 pub use dispatch::main;
@@ -17,4 +18,5 @@ pub use message::{Excerpt, Level, Message};
 pub use output::Output;
 pub use parallel::Jobs;
 pub use progress::Progress;
+pub use select::{Found, SelectArgs};
 pub use target::TargetArgs;

@@ -46,7 +46,9 @@ pub struct Found<'a> {
 impl SelectArgs {
     /// Whether `--kernel`, if given, names the function with this symbol.
     pub fn wants_kernel(&self, symbol: &str) -> bool {
-        self.kernel.as_deref().is_none_or(|pattern| names_kernel(pattern, symbol))
+        self.kernel
+            .as_deref()
+            .is_none_or(|pattern| names_kernel(pattern, symbol))
     }
 
     /// Runs `work` on every chosen code object, on all threads, and `consume` on each result in the order
@@ -71,7 +73,11 @@ impl SelectArgs {
             any = true;
             consume(result)
         })?;
-        if any { Ok(()) } else { Err(library.nothing_chosen(selection, jobs)?) }
+        if any {
+            Ok(())
+        } else {
+            Err(library.nothing_chosen(selection, jobs)?)
+        }
     }
 
     /// The one chosen code object. Several are an error that lists them.
@@ -96,7 +102,11 @@ impl SelectArgs {
     }
 
     fn selection(&self) -> Result<Selection<'_>> {
-        Ok(Selection { target: self.target.target()?, kernel: self.kernel.as_deref(), id: self.object })
+        Ok(Selection {
+            target: self.target.target()?,
+            kernel: self.kernel.as_deref(),
+            id: self.object,
+        })
     }
 }
 
@@ -124,19 +134,33 @@ impl<'a> Library<'a> {
         if part.format != Format::Bare || part.bytes.len() != self.input.len() {
             return Ok(None);
         }
-        let object = CodeObject { id: ObjectId { part: 0, entry: 0 }, bytes: part.bytes };
+        let object = CodeObject {
+            id: ObjectId { part: 0, entry: 0 },
+            bytes: part.bytes,
+        };
         if flags.object.is_some_and(|id| id != object.id) {
             let name = self.input.name();
-            return Err(Failure::new(format!("{name} is a single code object; leave out --object")));
+            return Err(Failure::new(format!(
+                "{name} is a single code object; leave out --object"
+            )));
         }
-        Ok(Some(Found { label: self.input.name().to_owned(), container: None, ..self.found(object) }))
+        Ok(Some(Found {
+            label: self.input.name().to_owned(),
+            container: None,
+            ..self.found(object)
+        }))
     }
 
     fn found<'o>(&self, object: CodeObject<'o>) -> Found<'o> {
         let target = object.target();
         Found {
             bytes: Cow::Borrowed(object.bytes),
-            label: format!("{}[{} {}]", self.input.name(), object.id, target_name(target)),
+            label: format!(
+                "{}[{} {}]",
+                self.input.name(),
+                object.id,
+                target_name(target)
+            ),
             id: object.id,
             target,
             container: Some(self.parts[object.id.part].format),
@@ -162,14 +186,21 @@ impl<'a> Library<'a> {
             let objects: Vec<CodeObject> = unpacked.code_objects().collect();
             let visit_object = |object: &CodeObject| {
                 let found = self.found(*object);
-                let result = selection.wants(object).about(&found.label)?.then(|| work(&found));
+                let result = selection
+                    .wants(object)
+                    .about(&found.label)?
+                    .then(|| work(&found));
                 progress.advance(part.bytes.len() / objects.len());
                 result.transpose()
             };
-            jobs.for_each(&objects, visit_object, |result| result?.map_or(Ok(()), &mut *consume))
+            jobs.for_each(&objects, visit_object, |result| {
+                result?.map_or(Ok(()), &mut *consume)
+            })
         };
         if parts.len() < PARTS_PER_THREAD * jobs.count() {
-            return parts.iter().try_for_each(|part| visit_part(part, jobs, consume));
+            return parts
+                .iter()
+                .try_for_each(|part| visit_part(part, jobs, consume));
         }
         let collect = |part: &&Part<'a>| {
             let mut results = Vec::new();
@@ -186,11 +217,26 @@ impl<'a> Library<'a> {
 
     fn candidates(&self, selection: Selection, jobs: Jobs) -> Result<Vec<Candidate>> {
         let describe = |found: &Found| {
-            let object = CodeObject { id: found.id, bytes: &found.bytes };
+            let object = CodeObject {
+                id: found.id,
+                bytes: &found.bytes,
+            };
             let names = object.function_names().unwrap_or_default();
-            let named = |name: &&Cow<str>| selection.kernel.is_none_or(|pattern| names_kernel(pattern, name));
-            let first_function = names.iter().find(named).map_or_else(String::new, ToString::to_string);
-            Ok(Candidate { id: found.id, target: found.target, size: found.bytes.len(), first_function })
+            let named = |name: &&Cow<str>| {
+                selection
+                    .kernel
+                    .is_none_or(|pattern| names_kernel(pattern, name))
+            };
+            let first_function = names
+                .iter()
+                .find(named)
+                .map_or_else(String::new, ToString::to_string);
+            Ok(Candidate {
+                id: found.id,
+                target: found.target,
+                size: found.bytes.len(),
+                first_function,
+            })
         };
         let mut candidates = Vec::new();
         self.visit(selection, jobs, &describe, &mut |candidate| {
@@ -203,27 +249,45 @@ impl<'a> Library<'a> {
     fn fetch(&self, id: ObjectId) -> Result<Found<'a>> {
         let unpacked = self.unpack(&self.parts[id.part])?;
         let object = unpacked.code_objects().find(|object| object.id == id);
-        let found = self.found(object.ok_or_else(|| Failure::new("the input changed while it was read"))?);
-        Ok(Found { bytes: Cow::Owned(found.bytes.into_owned()), ..found })
+        let found =
+            self.found(object.ok_or_else(|| Failure::new("the input changed while it was read"))?);
+        Ok(Found {
+            bytes: Cow::Owned(found.bytes.into_owned()),
+            ..found
+        })
     }
 
     fn nothing_chosen(&self, selection: Selection, jobs: Jobs) -> Result<Failure> {
         let all = self.candidates(Selection::default(), jobs)?;
         let detail = if !all.is_empty() {
-            let mut targets: Vec<String> = all.iter().map(|object| target_name(object.target)).collect();
+            let mut targets: Vec<String> = all
+                .iter()
+                .map(|object| target_name(object.target))
+                .collect();
             targets.sort();
             targets.dedup();
-            let mut detail = format!("{}\nIts targets are {}.", describe(selection), targets.join(", "));
+            let mut detail = format!(
+                "{}\nIts targets are {}.",
+                describe(selection),
+                targets.join(", ")
+            );
             if selection.kernel.is_some() || selection.id.is_some() {
                 detail += " `wavesmith info` lists its code objects and kernels.";
             }
             detail
-        } else if self.parts.iter().any(|part| part.unpack().is_ok_and(|part| part.has_uncompiled_code())) {
+        } else if self
+            .parts
+            .iter()
+            .any(|part| part.unpack().is_ok_and(|part| part.has_uncompiled_code()))
+        {
             ", only LLVM bitcode or SPIR-V that has yet to be compiled".to_owned()
         } else {
             String::new()
         };
-        Ok(Failure::new(format!("{} has no AMD GPU code object{detail}", self.input.name())))
+        Ok(Failure::new(format!(
+            "{} has no AMD GPU code object{detail}",
+            self.input.name()
+        )))
     }
 }
 
@@ -235,17 +299,32 @@ pub fn target_name(target: Option<Target>) -> String {
 fn describe(selection: Selection) -> String {
     let id = selection.id.map(|id| format!(" {id}"));
     let target = selection.target.map(|target| format!(" for {target}"));
-    let kernel = selection.kernel.map(|kernel| format!(" with a kernel `{kernel}`"));
+    let kernel = selection
+        .kernel
+        .map(|kernel| format!(" with a kernel `{kernel}`"));
     [id, target, kernel].into_iter().flatten().collect()
 }
 
 fn list(candidates: &[Candidate]) -> String {
     let shown = &candidates[..candidates.len().min(LISTED)];
-    let width = shown.iter().map(|one| target_name(one.target).len()).max().unwrap_or(0);
+    let width = shown
+        .iter()
+        .map(|one| target_name(one.target).len())
+        .max()
+        .unwrap_or(0);
     let mut text = String::new();
-    for Candidate { id, target, size, first_function } in shown {
+    for Candidate {
+        id,
+        target,
+        size,
+        first_function,
+    } in shown
+    {
         let target = target_name(*target);
-        let _ = writeln!(text, "  --object {id:<7} {target:<width$} {size:>10} bytes  {first_function:.70}");
+        let _ = writeln!(
+            text,
+            "  --object {id:<7} {target:<width$} {size:>10} bytes  {first_function:.70}"
+        );
     }
     if candidates.len() > LISTED {
         let _ = writeln!(text, "  and {} more", candidates.len() - LISTED);
