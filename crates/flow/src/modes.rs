@@ -1,0 +1,143 @@
+//! Modes that change which registers an instruction means: gfx1250's high VGPR bits, and `s_set_gpr_idx_on`.
+
+use crate::Function;
+use wavesmith_isa::{Class, File, Inst};
+
+/// What an `s_setreg` writes: a run of bits in one hardware register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegisterWrite {
+    /// The number in `hwreg(...)`.
+    pub register: u8,
+    /// The bits that are written.
+    pub mask: u32,
+    /// Their new values, in place, unless they come from an SGPR.
+    pub value: Option<u32>,
+}
+
+impl RegisterWrite {
+    /// The number of the MODE register on every GPU.
+    pub const MODE: u8 = 1;
+
+    /// Reads `s_setreg_b32` and `s_setreg_imm32_b32`.
+    pub fn of(inst: &Inst) -> Option<RegisterWrite> {
+        if inst.class() != Class::ScalarAlu || !inst.original_name().starts_with("s_setreg") {
+            return None;
+        }
+        let operand = inst.word(0);
+        let (offset, size) = (operand >> 6 & 31, (operand >> 11 & 31) + 1);
+        let mask = (u32::MAX >> (32 - size)) << offset;
+        Some(RegisterWrite {
+            register: (operand & 63) as u8,
+            mask,
+            value: (inst.size() == 8).then(|| inst.word(1) << offset & mask),
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Modes {
+    /// As in the operand of `s_set_vgpr_msb`; `None` where it is not known.
+    high_bits: Option<u8>,
+    indexing: bool,
+}
+
+impl Modes {
+    /// The calling convention has these at a function's entry and after a call.
+    const RESET: Modes = Modes {
+        high_bits: Some(0),
+        indexing: false,
+    };
+
+    fn after(mut self, inst: &Inst, has_high_bits: bool) -> Modes {
+        if !matches!(inst.class(), Class::ScalarAlu | Class::Control) {
+            return self;
+        }
+        match inst.original_name() {
+            "s_set_vgpr_msb" => self.high_bits = Some(inst.word(0) as u8),
+            "s_set_gpr_idx_on" => self.indexing = true,
+            "s_set_gpr_idx_off" => self.indexing = false,
+            _ if has_high_bits => {
+                let write = RegisterWrite::of(inst).filter(|w| w.register == RegisterWrite::MODE);
+                if let Some(write) = write {
+                    self.high_bits = high_bits_after(write, self.high_bits);
+                }
+            }
+            _ => {}
+        }
+        self
+    }
+}
+
+/// MODE holds the high bits at 19:12, the destination's pair first where `s_set_vgpr_msb` has it last.
+fn high_bits_after(write: RegisterWrite, before: Option<u8>) -> Option<u8> {
+    let from_mode = |mode: u32| ((mode >> 12) as u8).rotate_right(2);
+    match from_mode(write.mask) {
+        0 => before,
+        u8::MAX => write.value.map(from_mode),
+        mask => Some(before? & !mask | from_mode(write.value?)),
+    }
+}
+
+/// Moves the function's accesses to the registers that they really mean, or marks them as indexed.
+pub(crate) fn apply(function: &mut Function) {
+    let Some(first) = function.insts.first() else {
+        return;
+    };
+    let has_high_bits = first.inst.isa().knows("s_set_vgpr_msb");
+    let changes = |inst| Modes::RESET.after(inst, has_high_bits) != Modes::RESET;
+    if !function.insts.iter().any(|placed| changes(&placed.inst)) {
+        return;
+    }
+    let mut before = vec![Modes::RESET; function.insts.len()];
+    function.solve_forward(
+        |_| Modes::RESET,
+        |block, modes| {
+            for index in function.blocks()[block].insts.clone() {
+                before[index] = *modes;
+                *modes = modes.after(&function.insts[index].inst, has_high_bits);
+            }
+        },
+        |known, other| {
+            let joined = Modes {
+                high_bits: known
+                    .high_bits
+                    .filter(|_| known.high_bits == other.high_bits),
+                indexing: known.indexing || other.indexing,
+            };
+            std::mem::replace(known, joined) != joined
+        },
+    );
+    for (index, modes) in before.into_iter().enumerate() {
+        if modes != Modes::RESET {
+            redirect(function, index, modes);
+        }
+    }
+}
+
+fn redirect(function: &mut Function, index: usize, modes: Modes) {
+    let inst = function.insts[index].inst;
+    let mut next = function.access_starts[index] as usize;
+    let indexing = modes.indexing && inst.class() == Class::VectorAlu;
+    let mut has_vgprs = false;
+    // The halves of a dual instruction can give one role different bits.
+    let halves = inst.halves();
+    let parts = halves.as_ref().map_or(std::slice::from_ref(&inst), |h| h);
+    let end = function.access_starts[index + 1] as usize;
+    for part in parts {
+        part.accesses(|named| {
+            if named.registers.file != File::Vgpr {
+                return;
+            }
+            has_vgprs = true;
+            let rest = &mut function.accesses[next..end];
+            let Some(at) = rest.iter().position(|a| a.registers.file == File::Vgpr) else {
+                return;
+            };
+            next += at + 1;
+            if let (Some(slot), Some(bits)) = (part.vgpr_msb_slot(named.role), modes.high_bits) {
+                rest[at].registers.first += u16::from(bits >> (2 * slot) & 3) << 8;
+            }
+        });
+    }
+    function.indexed[index] |= has_vgprs && (indexing || modes.high_bits.is_none());
+}

@@ -1,0 +1,164 @@
+//! A set of registers as bits, with the halves of each VGPR apart.
+
+use std::ops::Range;
+use wavesmith_isa::{File, Half, Registers};
+
+/// Where each file's bits lie. VGPRs have a second run for their high halves.
+const SCALAR: Range<usize> = 0..128;
+const SCC: Range<usize> = 128..129;
+const AGPR: Range<usize> = 192..448;
+const VGPR_LOW: Range<usize> = 448..1472;
+const VGPR_HIGH: Range<usize> = 1472..2496;
+const WORDS: usize = VGPR_HIGH.end / 64;
+
+/// A set of registers. A register counts as a member when either half is.
+#[derive(Clone, PartialEq, Eq)]
+pub struct RegisterSet([u64; WORDS]);
+
+impl Default for RegisterSet {
+    fn default() -> RegisterSet {
+        RegisterSet::EMPTY
+    }
+}
+
+fn bits_of(file: File) -> Range<usize> {
+    match file {
+        File::Scalar => SCALAR,
+        File::Scc => SCC,
+        File::Agpr => AGPR,
+        File::Vgpr => VGPR_LOW,
+    }
+}
+
+/// Calls `each` with every word and mask of these registers. Numbers past the end of the file are left out.
+#[inline]
+fn masks(registers: Registers, half: Option<Half>, mut each: impl FnMut(usize, u64)) {
+    let file = bits_of(registers.file);
+    let mut bit = file.start + usize::from(registers.first);
+    let end = file.end.min(bit + usize::from(registers.count));
+    let is_vgpr = registers.file == File::Vgpr;
+    while bit < end {
+        let count = (end - bit).min(64 - bit % 64);
+        let mask = u64::MAX >> (64 - count) << (bit % 64);
+        if !is_vgpr || half != Some(Half::High) {
+            each(bit / 64, mask);
+        }
+        if is_vgpr && half != Some(Half::Low) {
+            each((bit + VGPR_LOW.len()) / 64, mask);
+        }
+        bit += count;
+    }
+}
+
+impl RegisterSet {
+    pub const EMPTY: RegisterSet = RegisterSet([0; WORDS]);
+    pub const ALL: RegisterSet = RegisterSet([u64::MAX; WORDS]);
+
+    /// Adds registers, or one half of each if they are VGPRs.
+    #[inline]
+    pub fn insert(&mut self, registers: Registers, half: Option<Half>) {
+        masks(registers, half, |word, mask| self.0[word] |= mask);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, registers: Registers, half: Option<Half>) {
+        masks(registers, half, |word, mask| self.0[word] &= !mask);
+    }
+
+    /// Whether any of these registers, or this half of any, is in the set.
+    #[inline]
+    pub fn overlaps(&self, registers: Registers, half: Option<Half>) -> bool {
+        let mut found = 0;
+        masks(registers, half, |word, mask| found |= self.0[word] & mask);
+        found != 0
+    }
+
+    pub fn contains(&self, file: File, number: u16) -> bool {
+        let one = Registers {
+            file,
+            first: number,
+            count: 1,
+        };
+        self.overlaps(one, None)
+    }
+
+    /// Adds the members of `other`, and says whether any was new.
+    pub fn union_with(&mut self, other: &RegisterSet) -> bool {
+        let mut new = 0;
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            new |= other & !*word;
+            *word |= other;
+        }
+        new != 0
+    }
+
+    pub fn intersect_with(&mut self, other: &RegisterSet) {
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word &= other;
+        }
+    }
+
+    /// Adds the VGPRs and AGPRs of `other`.
+    pub(crate) fn union_with_vectors(&mut self, other: &RegisterSet) {
+        for word in AGPR.start / 64..WORDS {
+            self.0[word] |= other.0[word];
+        }
+    }
+
+    /// How many registers of a file, among those numbered below `limit`, are in the set.
+    pub fn count(&self, file: File, limit: u16) -> u16 {
+        let below = Registers {
+            file,
+            first: 0,
+            count: limit,
+        };
+        let mut count = 0;
+        masks(below, Some(Half::Low), |word, mask| {
+            let high = match file {
+                File::Vgpr => self.0[word + VGPR_LOW.len() / 64],
+                _ => 0,
+            };
+            count += ((self.0[word] | high) & mask).count_ones();
+        });
+        count as u16
+    }
+
+    /// The members of a file that are numbered below `limit`, as runs of consecutive registers.
+    pub fn runs(&self, file: File, limit: u16) -> impl Iterator<Item = Registers> {
+        self.runs_where(file, limit, true)
+    }
+
+    /// The registers numbered below `limit` that are not in the set, as runs: a live set's free registers.
+    pub fn gaps(&self, file: File, limit: u16) -> impl Iterator<Item = Registers> {
+        self.runs_where(file, limit, false)
+    }
+
+    /// The lowest `count` consecutive registers below `limit` that are not in the set and start at a multiple of `align`.
+    pub fn first_free(&self, file: File, count: u16, align: u16, limit: u16) -> Option<Registers> {
+        self.gaps(file, limit).find_map(|gap| {
+            let first = gap.first.next_multiple_of(align.max(1));
+            let fits = count <= (gap.first + gap.count).saturating_sub(first);
+            fits.then_some(Registers { file, first, count })
+        })
+    }
+
+    fn runs_where(&self, file: File, limit: u16, member: bool) -> impl Iterator<Item = Registers> {
+        let limit = limit.min(bits_of(file).len() as u16);
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let wanted = |number: &u16| self.contains(file, *number) == member;
+            let first = (next..limit).find(wanted)?;
+            let count = (first..limit).take_while(wanted).count() as u16;
+            next = first + count;
+            Some(Registers { file, first, count })
+        })
+    }
+}
+
+impl std::fmt::Debug for RegisterSet {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let files = [File::Scalar, File::Scc, File::Vgpr, File::Agpr];
+        let runs = files.into_iter().flat_map(|file| self.runs(file, u16::MAX));
+        f.debug_list().entries(runs).finish()
+    }
+}
