@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::elf::*;
-use crate::{LayoutNotes, Relocation};
+use crate::{Header, LayoutNotes, Relocation};
 
 /// Sections, symbols and relocations, without addresses and without the tables that the writer makes.
 #[derive(Clone, Debug, Default)]
@@ -18,14 +18,6 @@ pub struct Image<'a> {
     pub address_significant: Option<Vec<SymbolId>>,
     /// How the file that this image came from differs from the standard layout.
     pub notes: LayoutNotes,
-}
-
-/// The fields of the ELF header that name the target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Header {
-    pub os_abi: u8,
-    pub abi_version: u8,
-    pub flags: u32,
 }
 
 /// An index into [`Image::sections`].

@@ -7,13 +7,15 @@
 
 pub mod elf;
 mod error;
+mod header;
 mod image;
 mod read;
-mod records;
+pub mod records;
 mod relocation;
 
 pub use error::{Error, ErrorKind, Result};
-pub use image::{Group, GroupId, Header, Image, Place, Section, SectionId, Symbol, SymbolId};
+pub use header::Header;
+pub use image::{Group, GroupId, Image, Place, Section, SectionId, Symbol, SymbolId};
 pub use read::{ElfFile, ElfNote, ElfSection, ElfSymbol};
 pub use records::{RelocationRecord, Segment};
 pub use relocation::{Relocation, RelocationKind, RelocationTarget};

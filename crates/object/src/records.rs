@@ -16,13 +16,13 @@ macro_rules! record {
             pub const SIZE: usize = $size;
 
             #[inline]
-            pub(crate) fn from_bytes(bytes: &[u8; $size]) -> Self {
+            pub fn from_bytes(bytes: &[u8; $size]) -> Self {
                 let mut rest = &bytes[..];
                 Self { $($field: <$type>::from_le_bytes(take(&mut rest)),)* }
             }
 
             #[inline]
-            pub(crate) fn to_bytes(self) -> [u8; $size] {
+            pub fn to_bytes(self) -> [u8; $size] {
                 let mut bytes = [0; $size];
                 let mut rest = &mut bytes[..];
                 $(put(&mut rest, self.$field.to_le_bytes());)*
