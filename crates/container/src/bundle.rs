@@ -26,7 +26,7 @@ pub(crate) struct Table {
     pub entries: Vec<Entry>,
     /// The size of the whole wrapper.
     pub size: usize,
-    /// Where the table ends.
+    /// Where the table ends: 0 for a bare image.
     header_size: usize,
     /// Where the wrapper states its own size, if it does.
     size_field: Option<usize>,
@@ -111,13 +111,12 @@ impl Table {
         })
     }
 
-    /// The wrapper `old` again, with `new_image(index)` in place of each entry for which that gives one.
+    /// The wrapper `old` again, with other images for some of its entries.
     /// Nothing moves unless something before it has outgrown its place, and what moves keeps its alignment.
-    pub fn rebuild<'a>(
-        &self,
-        old: &'a [u8],
-        new_image: impl Fn(usize) -> Option<&'a [u8]>,
-    ) -> Result<Vec<u8>> {
+    pub fn rebuild(&self, old: &[u8], new_images: &[Option<&[u8]>]) -> Result<Vec<u8>> {
+        if self.header_size == 0 {
+            return Ok(new_images[0].unwrap_or(old).to_vec());
+        }
         let mut order: Vec<usize> = (0..self.entries.len()).collect();
         order.retain(|&index| !self.entries[index].image.is_empty());
         order.sort_by_key(|&index| self.entries[index].image.start);
@@ -135,7 +134,7 @@ impl Table {
         let mut previous: Option<(usize, &[u8], usize)> = None;
         for &index in &order {
             let Entry { image, field } = &self.entries[index];
-            let bytes = new_image(index).unwrap_or(&old[image.clone()]);
+            let bytes = new_images[index].unwrap_or(&old[image.clone()]);
             let offset = match previous {
                 Some((was_at, shared, offset)) if was_at == image.start && shared == bytes => {
                     offset
@@ -184,7 +183,7 @@ impl Entry {
 }
 
 /// The largest power of two, up to a page, that divides all these offsets.
-pub(crate) fn common_alignment(offsets: impl Iterator<Item = usize>) -> usize {
+fn common_alignment(offsets: impl Iterator<Item = usize>) -> usize {
     1 << offsets
         .fold(4096, |bits, offset| bits | offset)
         .trailing_zeros()

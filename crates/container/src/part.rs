@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use wavesmith_object::{ElfFile, elf};
 use wavesmith_target::Target;
 
@@ -106,6 +107,12 @@ impl Unpacked<'_> {
             .filter(|object| ElfFile::is_code_object(object.bytes))
     }
 
+    /// The code object with this id.
+    pub fn code_object(&self, id: ObjectId) -> Option<CodeObject<'_>> {
+        let bytes = &self.bytes[self.table.entries.get(id.entry)?.image.clone()];
+        (id.part == self.part && ElfFile::is_code_object(bytes)).then_some(CodeObject { id, bytes })
+    }
+
     /// Whether an entry is LLVM bitcode or SPIR-V, which has yet to be compiled.
     pub fn has_uncompiled_code(&self) -> bool {
         let magics = [b"BC\xc0\xde", b"\x03\x02\x23\x07"];
@@ -129,7 +136,8 @@ impl Unpacked<'_> {
 }
 
 /// Names a code object within its file. It displays as `PART.ENTRY`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct ObjectId {
     pub part: usize,
     /// The number of its entry in the part.
@@ -162,6 +170,20 @@ impl FromStr for ObjectId {
     }
 }
 
+impl From<ObjectId> for String {
+    fn from(id: ObjectId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for ObjectId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
 /// One AMD GPU ELF file.
 #[derive(Clone, Copy, Debug)]
 pub struct CodeObject<'a> {
@@ -189,5 +211,5 @@ impl<'a> CodeObject<'a> {
 }
 
 fn target_of(file: &ElfFile) -> Option<Target> {
-    wavesmith_target::Processor::with_elf_machine(file.header.flags as u8).map(Target::new)
+    file.header.target()
 }

@@ -58,6 +58,26 @@ impl Jobs {
         )
     }
 
+    /// Runs two jobs, `second` on a thread of its own unless there is to be only one.
+    pub fn join<A, B: Send>(
+        self,
+        first: impl FnOnce() -> A,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if self.count() == 1 {
+            return (first(), second());
+        }
+        thread::scope(|scope| {
+            let second = scope.spawn(second);
+            (
+                first(),
+                second
+                    .join()
+                    .unwrap_or_else(|cause| panic::resume_unwind(cause)),
+            )
+        })
+    }
+
     /// All the results of `work` in the order of the items, or the first error in that order.
     pub fn map<'a, T: Sync, R: Send>(
         self,

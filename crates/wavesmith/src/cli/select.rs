@@ -248,7 +248,7 @@ impl<'a> Library<'a> {
 
     fn fetch(&self, id: ObjectId) -> Result<Found<'a>> {
         let unpacked = self.unpack(&self.parts[id.part])?;
-        let object = unpacked.code_objects().find(|object| object.id == id);
+        let object = unpacked.code_object(id);
         let found =
             self.found(object.ok_or_else(|| Failure::new("the input changed while it was read"))?);
         Ok(Found {

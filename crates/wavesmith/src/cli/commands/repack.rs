@@ -1,11 +1,133 @@
-//! `wavesmith repack`.
+//! `wavesmith repack`: an extracted folder to a library.
 
-use crate::cli::{Failure, Result};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use wavesmith_container::{CodeObject, Manifest, ManifestEntry, ObjectId, Part};
+
+use crate::cli::{About, Failure, Input, Jobs, Message, Output, Progress, Result, Status};
 
 /// Put an extracted folder back together
+///
+/// With no code object changed, the library comes back byte for byte. A bundle that no longer fits moves to
+/// the end of an ELF library, and its registration with the runtime follows it.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  wavesmith extract librocrand.so -o parts
+  wavesmith as edited.s -o parts/0.3-gfx942.co
+  wavesmith repack parts -o librocrand.so")]
+pub struct Args {
+    /// A folder that `extract` made
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
 
-pub fn run(_args: Args) -> Result {
-    Err(Failure::new("`repack` is not written yet"))
+    /// The library to write
+    #[arg(short, long, value_name = "HOST")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    jobs: Jobs,
+}
+
+pub fn run(args: Args) -> Result {
+    let manifest = Input::open(args.folder.join(Manifest::FILE))?;
+    let mut manifest = Manifest::parse(&manifest).about(manifest.name())?;
+    let original_path = args.folder.join(Manifest::ORIGINAL);
+    let original = Input::open(&original_path)?;
+    if !manifest.describes(&original) {
+        let (name, source) = (original.name(), &manifest.source);
+        return Err(Failure::new(format!(
+            "{name} is no longer a copy of {source}; extract the library again"
+        )));
+    }
+    warn_of_strays(&args.folder, &manifest);
+
+    let parts = wavesmith_container::scan(&original).about(original.name())?;
+    manifest.objects.sort_by_key(|entry| entry.id);
+    let by_part: Vec<_> = manifest
+        .objects
+        .chunk_by(|a, b| a.id.part == b.id.part)
+        .collect();
+    let progress = Progress::new("repacking", by_part.len() + 1);
+    let edited = args.jobs.map(&by_part, |entries| {
+        edited_objects(&args.folder, entries, &parts).inspect(|_| progress.advance(1))
+    })?;
+    let edited: Vec<_> = edited
+        .iter()
+        .flatten()
+        .map(|(id, bytes)| CodeObject { id: *id, bytes })
+        .collect();
+    let rebuilt = (!edited.is_empty()).then(|| wavesmith_container::replace(&original, &edited));
+    let rebuilt = rebuilt
+        .transpose()
+        .about(format!("cannot repack {}", manifest.source))?;
+
+    let mut output = Output::create(Some(&args.output))?;
+    if !args.output.exists() {
+        output.set_permissions(fs::metadata(&original_path)?.permissions());
+    }
+    output.write_all(rebuilt.as_deref().unwrap_or(&original))?;
+    output.finish()?;
+    Ok(Status::Success)
+}
+
+/// Those files of one part that differ from the library's code objects.
+fn edited_objects(
+    folder: &Path,
+    entries: &[ManifestEntry],
+    parts: &[Part],
+) -> Result<Vec<(ObjectId, Input)>> {
+    let unpacked = parts
+        .get(entries[0].id.part)
+        .map(Part::unpack)
+        .transpose()?;
+    let mut edited = Vec::new();
+    for &ManifestEntry { id, ref file } in entries {
+        let Some(old) = unpacked.as_ref().and_then(|part| part.code_object(id)) else {
+            let manifest = folder.join(Manifest::FILE);
+            return Err(Failure::new(format!(
+                "{}: the library has no code object {id}",
+                manifest.display()
+            )));
+        };
+        let new = Input::open(folder.join(file))?;
+        if *new != *old.bytes {
+            CodeObject { id, bytes: &new }
+                .can_replace(&old)
+                .about(new.name())?;
+            edited.push((id, new));
+        }
+    }
+    Ok(edited)
+}
+
+/// An edit saved under another name would otherwise be left out without a word.
+fn warn_of_strays(folder: &Path, manifest: &Manifest) {
+    let listed: std::collections::HashSet<&str> =
+        manifest.objects.iter().map(|entry| &*entry.file).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|end| end == "co" || end == "hsaco")
+    });
+    paths.sort();
+    for path in paths {
+        if !listed.contains(&*path.file_name().unwrap_or_default().to_string_lossy()) {
+            let mut warning = Message::warning(format!(
+                "{} is not in the manifest, so it is left out",
+                path.display()
+            ));
+            warning
+                .help
+                .push("to use it, save it over the code object that it replaces".to_owned());
+            warning.print();
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Output that appears whole or not at all.
 
+mod folder;
+mod interrupt;
 mod pending;
 
 use std::fs::{self, File, OpenOptions};
@@ -8,6 +10,7 @@ use std::path::Path;
 
 use super::Result;
 use super::failure::describe;
+pub use folder::PendingFolder;
 use pending::PendingFile;
 
 const BUFFER_SIZE: usize = 64 << 10;

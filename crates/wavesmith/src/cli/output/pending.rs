@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, NamedTempFile};
 
+use super::interrupt::Removal;
+
 /// As many links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
@@ -20,7 +22,7 @@ enum Storage {
     #[cfg(target_os = "linux")]
     Unnamed(File),
     /// For systems and file systems without unnamed files.
-    Named(NamedTempFile),
+    Named(NamedTempFile, Removal),
 }
 
 impl PendingFile {
@@ -38,7 +40,7 @@ impl PendingFile {
         match &self.storage {
             #[cfg(target_os = "linux")]
             Storage::Unnamed(file) => file,
-            Storage::Named(file) => file.as_file(),
+            Storage::Named(file, _) => file.as_file(),
         }
     }
 
@@ -50,7 +52,9 @@ impl PendingFile {
         match self.storage {
             #[cfg(target_os = "linux")]
             Storage::Unnamed(file) => unnamed::link(&file, &self.destination),
-            Storage::Named(file) => Ok(file.into_temp_path().persist(&self.destination)?),
+            Storage::Named(file, _removal) => {
+                Ok(file.into_temp_path().persist(&self.destination)?)
+            }
         }
     }
 }
@@ -63,7 +67,9 @@ impl Storage {
         }
         let file = scratch_name().make_in(folder, |path| File::create_new(path));
         // The library's message adds the scratch name, which means nothing to the user.
-        file.map(Self::Named).map_err(|error| error.kind().into())
+        let file = file.map_err(|error| io::Error::from(error.kind()))?;
+        let removal = Removal::on_interrupt(file.path())?;
+        Ok(Self::Named(file, removal))
     }
 }
 

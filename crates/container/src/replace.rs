@@ -1,0 +1,114 @@
+//! Puts edited code objects back: rebuilds each part that has one, then finds it a place in the file.
+
+use wavesmith_object::ElfFile;
+
+use crate::compressed::{self, Effort};
+use crate::host::Host;
+use crate::part::Layout;
+use crate::splice::Change;
+use crate::{CodeObject, Error, Part, Result, scan};
+
+/// `file` with each of `objects` in place of the code object that has its id.
+///
+/// A part in which nothing differs keeps its bytes, so equal objects give `file` back. A part that has grown
+/// takes the padding behind it or, in an ELF host, moves; where it can do neither, the error says why.
+pub fn replace(file: &[u8], objects: &[CodeObject]) -> Result<Vec<u8>> {
+    let parts = scan(file)?;
+    let mut objects = objects.to_vec();
+    objects.sort_by_key(|object| object.id);
+    let host = Host::of(file, &parts);
+    let mut new_file = file.to_vec();
+    let mut outgrown = Vec::new();
+    for objects in objects.chunk_by(|a, b| a.id.part == b.id.part) {
+        let part = parts
+            .get(objects[0].id.part)
+            .ok_or_else(|| no_such(&objects[0]))?;
+        let Some(content) = new_content(part, objects)? else {
+            continue;
+        };
+        let room = host.room(part);
+        let immovable = host.can_move(part).err();
+        let bytes = match &part.layout {
+            Layout::Plain(_) => content,
+            Layout::Compressed(old) => {
+                let pack = |effort| compressed::pack(old.version, old.method, &content, effort);
+                match pack(Effort::Usual)? {
+                    bytes if bytes.len() > room && immovable.is_some() => pack(Effort::Most)?,
+                    bytes => bytes,
+                }
+            }
+        };
+        if bytes.len() <= room {
+            new_file[part.range()].fill(0);
+            new_file[part.offset..][..bytes.len()].copy_from_slice(&bytes);
+        } else if let Some(reason) = immovable {
+            let size = bytes.len();
+            return Err(reason.about(format!(
+                "the {part} now needs {size} bytes and has room for {room}"
+            )));
+        } else {
+            outgrown.push(Change {
+                old: part.range(),
+                bytes,
+            });
+        }
+    }
+    if outgrown.is_empty() {
+        Ok(new_file)
+    } else {
+        host.make_room(new_file, &outgrown)
+    }
+}
+
+/// The uncompressed part with `objects` in it, unless they are all there already.
+fn new_content(part: &Part, objects: &[CodeObject]) -> Result<Option<Vec<u8>>> {
+    let unpacked = part.unpack()?;
+    let mut images = vec![None; unpacked.table.entries.len()];
+    for new in objects {
+        let old = unpacked.code_object(new.id).ok_or_else(|| no_such(new))?;
+        if old.bytes != new.bytes {
+            new.can_replace(&old)
+                .map_err(|error| error.about(format!("code object {}", new.id)))?;
+            images[new.id.entry] = Some(new.bytes);
+        }
+    }
+    if images.iter().all(Option::is_none) {
+        return Ok(None);
+    }
+    let content = unpacked.table.rebuild(&unpacked.bytes, &images);
+    content.map(Some).map_err(|error| error.about(part))
+}
+
+fn no_such(object: &CodeObject) -> Error {
+    Error::new(format!("there is no code object {}", object.id))
+}
+
+impl CodeObject<'_> {
+    /// Whether this can stand where `old` stood: the runtime chooses by the bundle's label, not by looking.
+    pub fn can_replace(&self, old: &CodeObject) -> Result<()> {
+        let kind = |file: &ElfFile| {
+            if file.is_relocatable() {
+                "relocatable"
+            } else {
+                "linked"
+            }
+        };
+        let new_kind = kind(&ElfFile::parse(self.bytes)?);
+        if let Ok(old_kind) = ElfFile::parse(old.bytes).as_ref().map(kind)
+            && new_kind != old_kind
+        {
+            return Err(Error::new(format!(
+                "it is a {new_kind} object, but the one that it replaces is {old_kind}"
+            )));
+        }
+        match (self.target(), old.target()) {
+            (new, Some(old)) if new != Some(old) => {
+                let new = new.map_or_else(|| "an unknown GPU".to_owned(), |new| new.to_string());
+                Err(Error::new(format!(
+                    "it is for {new}, but the one that it replaces is for {old}"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}

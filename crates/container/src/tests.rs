@@ -1,0 +1,221 @@
+//! Containers built by hand, in every format and version, whole and damaged.
+
+use wavesmith_object::elf::{EM_AMDGPU, ET_DYN};
+use wavesmith_object::records::FileHeader;
+
+use crate::bundle::BUNDLE_MAGIC;
+use crate::compressed::{Effort, Method, pack};
+use crate::{CodeObject, Manifest, ManifestEntry, ObjectId, is_container, replace, scan};
+
+/// A gfx942 ELF file with `size` random bytes between its header and its one empty section.
+fn object(seed: u64, size: usize) -> Vec<u8> {
+    let header = FileHeader {
+        magic: u32::from_le_bytes(*b"\x7fELF"),
+        class: 2,
+        byte_order: 1,
+        kind: ET_DYN,
+        machine: EM_AMDGPU,
+        flags: 0x4c,
+        section_table: 64 + size as u64,
+        section_size: 64,
+        section_count: 1,
+        ..FileHeader::default()
+    };
+    let mut noise = vec![0; size];
+    fastrand::Rng::with_seed(seed).fill(&mut noise);
+    [&header.to_bytes()[..], &noise, &[0; 64]].concat()
+}
+
+fn bundle(images: &[&[u8]]) -> Vec<u8> {
+    const ID: &[u8] = b"hipv4-../../outside";
+    let mut bytes = [BUNDLE_MAGIC, &(images.len() as u64).to_le_bytes()].concat();
+    let mut body = vec![0; 256];
+    for image in images {
+        body.resize(body.len().next_multiple_of(256), 0);
+        for field in [body.len(), image.len(), ID.len()] {
+            bytes.extend((field as u64).to_le_bytes());
+        }
+        bytes.extend(ID);
+        body.extend(*image);
+    }
+    body[..bytes.len()].copy_from_slice(&bytes);
+    body
+}
+
+/// A plain bundle and every kind of compressed one.
+fn every_wrapping(images: &[&[u8]]) -> Vec<Vec<u8>> {
+    let plain = bundle(images);
+    let kinds = (1..=3).flat_map(|version| [(version, Method::Zlib), (version, Method::Zstd)]);
+    let packed =
+        kinds.map(|(version, method)| pack(version, method, &plain, Effort::Usual).unwrap());
+    packed.chain([plain.clone()]).collect()
+}
+
+fn objects_in(file: &[u8]) -> crate::Result<Vec<Vec<u8>>> {
+    let mut objects = Vec::new();
+    for part in scan(file)? {
+        objects.extend(
+            part.unpack()?
+                .code_objects()
+                .map(|object| object.bytes.to_vec()),
+        );
+    }
+    Ok(objects)
+}
+
+fn with(file: &[u8], id: &str, bytes: &[u8]) -> crate::Result<Vec<u8>> {
+    replace(
+        file,
+        &[CodeObject {
+            id: id.parse().unwrap(),
+            bytes,
+        }],
+    )
+}
+
+#[test]
+fn bundles_back_to_back_are_read_and_grow_and_shrink() {
+    let (a, b) = (object(1, 700), object(2, 300));
+    for wrapped in every_wrapping(&[b"", &a, &b]) {
+        assert!(is_container(&wrapped));
+        let file = wrapped.repeat(2);
+        assert_eq!(objects_in(&file).unwrap(), [&a[..], &b, &a, &b]);
+        assert_eq!(with(&file, "0.1", &a).unwrap(), file);
+        for new in [object(3, 9000), object(4, 8)] {
+            let patched = with(&file, "0.1", &new).unwrap();
+            assert_eq!(objects_in(&patched).unwrap(), [&new[..], &b, &a, &b]);
+        }
+    }
+}
+
+#[test]
+fn a_part_is_found_at_any_offset_and_magic_words_alone_are_not() {
+    let image = object(1, 100);
+    for offset in (16 << 10) - 30..(16 << 10) + 2 {
+        for wrapped in [bundle(&[&image]), image.clone()] {
+            let mut file =
+                b"x CCOB\0__CLANG_OFFLOAD_BUNDLE__\0__CLANG_OFFLOAD_BUNDLE__hip\x10\xff\x10\xad"
+                    .to_vec();
+            file.resize(offset, b' ');
+            file.extend(wrapped);
+            assert_eq!(objects_in(&file).unwrap(), [&image[..]]);
+        }
+    }
+}
+
+#[test]
+fn amid_unknown_data_a_part_may_shrink_but_not_grow() {
+    let (old, small) = (object(1, 500), object(2, 100));
+    for wrapped in every_wrapping(&[&old]) {
+        let file = [b"head", &wrapped[..], &[0; 4096], b"tail"].concat();
+        let patched = with(&file, "0.0", &small).unwrap();
+        assert_eq!(
+            (patched.len(), objects_in(&patched).unwrap()),
+            (file.len(), vec![small.clone()])
+        );
+        let error = with(&file, "0.0", &object(3, 600)).unwrap_err().to_string();
+        assert!(
+            error.contains(&format!("has room for {}", wrapped.len())),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn in_a_dll_a_bundle_takes_its_padding_and_no_more() {
+    let wrapped = bundle(&[&object(1, 500)]);
+    let mut file = vec![0; 4096];
+    let mut put = |at: usize, bytes: &[u8]| file[at..][..bytes.len()].copy_from_slice(bytes);
+    put(0, b"MZ");
+    put(0x3c, &[0x40]);
+    put(0x40, b"PE\0\0\x64\x86\x01");
+    put(0x58, b".hip_fat\0\x04\0\0\0\0\0\0\0\x08\0\0\0\x02");
+    put(0x200, &wrapped);
+    assert!(is_container(&file));
+    let fitting = object(2, 1024 - 256 - 128);
+    assert_eq!(
+        objects_in(&with(&file, "0.0", &fitting).unwrap()).unwrap(),
+        [fitting]
+    );
+    let error = with(&file, "0.0", &object(2, 1024 - 256 - 127)).unwrap_err();
+    assert!(error.to_string().contains("Windows"), "{error}");
+}
+
+#[test]
+fn entries_that_share_an_image_are_replaced_one_by_one() {
+    let (old, new) = (object(1, 100), object(2, 100));
+    let mut file = bundle(&[&old, b""]);
+    file.copy_within(32..48, 32 + 24 + 19);
+    assert_eq!(
+        objects_in(&with(&file, "0.0", &new).unwrap()).unwrap(),
+        [new, old]
+    );
+}
+
+#[test]
+fn a_declared_size_is_checked_before_it_is_believed() {
+    for method in [Method::Zlib, Method::Zstd] {
+        let mut file = pack(3, method, &bundle(&[&object(1, 100)]), Effort::Usual).unwrap();
+        for (size, cause) in [
+            (1u64 << 40, "not credible"),
+            (100_000, "that it declares"),
+            (10, "that it declares"),
+        ] {
+            file[16..24].copy_from_slice(&size.to_le_bytes());
+            let error = objects_in(&file).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_cut_file_is_an_error_and_a_damaged_one_is_no_panic() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let (old, new) = (object(1, 40), object(2, 400));
+    for wrapped in every_wrapping(&[&old]) {
+        for size in 0..wrapped.len() {
+            assert!(
+                objects_in(&wrapped[..size]).is_err(),
+                "{size} of {}",
+                wrapped.len()
+            );
+        }
+        for _ in 0..300 {
+            let mut file = wrapped.clone();
+            file[random.usize(..80)] = random.u8(..);
+            if let Ok(patched) = with(&file, "0.0", &new) {
+                assert_eq!(objects_in(&patched).unwrap()[0], new);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_manifest_names_only_files_in_its_folder() {
+    let mut manifest = Manifest::new("lib.so", b"contents");
+    let target = wavesmith_target::Target::parse("gfx90a:sramecc+:xnack-").ok();
+    manifest
+        .objects
+        .push(ManifestEntry::new(ObjectId { part: 3, entry: 1 }, target));
+    let text = manifest.to_json();
+    assert_eq!(Manifest::parse(text.as_bytes()).unwrap(), manifest);
+    for (old, new, cause) in [
+        (
+            "3.1-gfx90a-sramecc-on-xnack-off.co",
+            "../x.co",
+            "not the name of a file",
+        ),
+        ("3.1-gfx90a", "/etc/x", "not the name of a file"),
+        (
+            "\"version\": 1",
+            "\"version\": 2, \"more\": 0",
+            "format version 2",
+        ),
+        ("\"size\"", "\"length\"", "unknown field `length`"),
+    ] {
+        let error = Manifest::parse(text.replace(old, new).as_bytes())
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
