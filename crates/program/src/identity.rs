@@ -1,0 +1,58 @@
+//! The target and the code object version that an image's header and notes state.
+
+use wavesmith_object::elf::{ELFOSABI_AMDGPU_HSA, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, SHT_NOTE};
+use wavesmith_object::{ElfNote, Image};
+use wavesmith_target::{Processor, Setting, Target};
+
+/// The `AMD` note that gives the GPU's version in code object v2.
+const NT_AMD_HSA_ISA_VERSION: u32 = 3;
+
+/// What a code object was built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// Nothing when the file names no GPU, or one that is not known.
+    pub target: Option<Target>,
+    /// The code object version, for the HSA runtime only.
+    pub version: Option<u8>,
+    /// The triple's third part, such as `amdhsa`.
+    pub os: &'static str,
+}
+
+impl Identity {
+    pub fn of(image: &Image) -> Identity {
+        let header = image.header;
+        let version = (header.os_abi == ELFOSABI_AMDGPU_HSA).then(|| header.abi_version.saturating_add(2));
+        let processor = match header.flags as u8 {
+            0 => noted_processor(image).or_else(|| Processor::with_elf_machine(0)),
+            machine => Processor::with_elf_machine(machine),
+        };
+        let target = processor.map(|processor| {
+            let mut target = Target::new(processor);
+            let fields = [(&mut target.xnack, 8, 8), (&mut target.sramecc, 10, 9)];
+            for (setting, field, old_bit) in fields {
+                *setting = match (*setting, version) {
+                    (Setting::Unsupported, _) => Setting::Unsupported,
+                    (_, Some(4..)) => [Setting::Any, Setting::Any, Setting::Off, Setting::On][header.flags as usize >> field & 3],
+                    _ if header.flags >> old_bit & 1 == 1 => Setting::On,
+                    _ => Setting::Off,
+                };
+            }
+            target
+        });
+        let os = match header.os_abi {
+            ELFOSABI_AMDGPU_HSA => "amdhsa",
+            ELFOSABI_AMDGPU_PAL => "amdpal",
+            ELFOSABI_AMDGPU_MESA3D => "mesa3d",
+            _ => "unknown",
+        };
+        Identity { target, version, os }
+    }
+}
+
+fn noted_processor(image: &Image) -> Option<&'static Processor> {
+    let sections = image.sections.iter().filter(|section| section.kind == SHT_NOTE);
+    let mut notes = sections.flat_map(|section| ElfNote::parse_all(&section.data).unwrap_or_default());
+    let note = notes.find(|note| note.name == b"AMD" && note.kind == NT_AMD_HSA_ISA_VERSION)?;
+    let part = |at: usize| note.data.get(at).copied();
+    Processor::with_version([part(4)?, part(8)?, part(12)?])
+}

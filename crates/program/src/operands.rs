@@ -1,0 +1,54 @@
+//! The scalar registers of one instruction, sorted by what they are for.
+
+use wavesmith_isa::{File, Inst, Role};
+
+/// Each register is the first of its operand.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Operands {
+    pub destination: Option<u16>,
+    pub sources: [Option<u16>; 2],
+    /// The pair that holds a memory address.
+    pub base: Option<u16>,
+    reads: u128,
+    writes: u128,
+    pub writes_scc: bool,
+}
+
+pub(crate) const SOURCES: [Role; 2] = [Role::Source0, Role::Source1];
+
+impl Operands {
+    pub fn of(inst: &Inst) -> Operands {
+        let mut operands = Operands::default();
+        inst.accesses(|access| {
+            let registers = access.registers;
+            operands.writes_scc |= registers.file == File::Scc && access.writes;
+            if registers.file != File::Scalar {
+                return;
+            }
+            let mask = ((1u128 << registers.count.min(64)) - 1).checked_shl(registers.first.into()).unwrap_or(0);
+            operands.reads |= if access.reads { mask } else { 0 };
+            operands.writes |= if access.writes { mask } else { 0 };
+            match access.role {
+                Role::Destination => operands.destination = Some(registers.first),
+                Role::Source0 => operands.sources[0] = Some(registers.first),
+                Role::Source1 => operands.sources[1] = Some(registers.first),
+                Role::ScalarAddress if registers.count == 2 => operands.base = Some(registers.first),
+                _ => {}
+            }
+        });
+        operands
+    }
+
+    pub fn reads(&self, register: u16) -> bool {
+        self.reads >> (register & 127) & 1 == 1
+    }
+
+    pub fn writes(&self, register: u16) -> bool {
+        self.writes >> (register & 127) & 1 == 1
+    }
+
+    /// How many registers it writes.
+    pub fn written(&self) -> u32 {
+        self.writes.count_ones()
+    }
+}
