@@ -1,0 +1,252 @@
+//! A document from MessagePack as YAML that gives the same bytes.
+
+use super::document::{Document, Id, Tag, Value};
+use super::msgpack::{self, FIXSTR, FORMS};
+use super::scalar::guess;
+use crate::text::{push_decimal, push_hex, push_hex_bytes, push_signed, push_str};
+use crate::{Error, Result};
+use std::io::Write;
+
+/// A list of at most this many numbers goes on one line.
+const MAX_FLOW_ITEMS: u32 = 8;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Style {
+    /// Leave out the tags of forms, which llvm-mc would misread, and refuse what needs a tag of ours.
+    pub portable: bool,
+    /// Registers and hashes read best in hexadecimal.
+    pub hexadecimal: bool,
+}
+
+/// Writes the document between `---` and `...`. Returns whether every map has its keys in LLVM's order.
+pub(crate) fn write(document: &Document, style: Style, out: &mut Vec<u8>) -> Result<bool> {
+    let mut writer = Writer {
+        document,
+        style,
+        out,
+        sorted: true,
+    };
+    push_str(writer.out, "---");
+    writer.value(document.root, 0, false)?;
+    push_str(writer.out, "...\n");
+    Ok(writer.sorted)
+}
+
+struct Writer<'a> {
+    document: &'a Document<'a>,
+    style: Style,
+    out: &'a mut Vec<u8>,
+    sorted: bool,
+}
+
+/// The bytes that may stand in a string without quotes, in YAML and for LLVM's lexer alike.
+const PLAIN: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric()
+            || matches!(byte, b'_' | b'.' | b'$' | b'@' | b'*' | b'+' | b'-' | b' ');
+        byte += 1;
+    }
+    table
+};
+
+fn needs_no_quotes(text: &[u8]) -> bool {
+    let starts_well = match text {
+        // At the start of a line these could be taken for the end of the block or of the document.
+        [b'.', b'e', b'n', b'd', ..] | [b'.', b'.', ..] => false,
+        [first, ..] => first.is_ascii_alphanumeric() || matches!(first, b'_' | b'.'),
+        [] => false,
+    };
+    starts_well
+        && !text.ends_with(b" ")
+        && text
+            .iter()
+            .fold(true, |plain, &byte| plain & PLAIN[usize::from(byte)])
+}
+
+impl Writer<'_> {
+    fn indent(&mut self, indent: usize) {
+        self.out.resize(self.out.len() + indent, b' ');
+    }
+
+    fn form(&self, id: Id) -> Option<u8> {
+        match self.document[id].tag {
+            Tag::Marker(marker) if !self.style.portable => Some(marker),
+            _ => None,
+        }
+    }
+
+    fn push_form(&mut self, marker: u8) {
+        self.out.push(b'!');
+        push_str(
+            self.out,
+            FORMS
+                .iter()
+                .find(|form| form.1 == marker)
+                .map_or("", |form| form.0),
+        );
+    }
+
+    /// Writes what follows `key:`, `-` or `---`, to the end of its last line. Its own lines get `indent`.
+    fn value(&mut self, id: Id, indent: usize, after_dash: bool) -> Result<()> {
+        let document = self.document;
+        let is_number = |item| matches!(document[item].value, Value::Unsigned(_));
+        let block = match document[id].value {
+            Value::Map(children) => children.count > 0,
+            Value::List(children) => {
+                children.count > MAX_FLOW_ITEMS || !document.items(id).all(is_number)
+            }
+            _ => false,
+        };
+        if !block {
+            self.out.push(b' ');
+            self.inline(id, false)?;
+            self.out.push(b'\n');
+            return Ok(());
+        }
+        if let Some(marker) = self.form(id) {
+            self.out.push(b' ');
+            self.push_form(marker);
+        }
+        let mut same_line = after_dash && self.form(id).is_none();
+        self.out.push(if same_line { b' ' } else { b'\n' });
+        for item in document.items(id) {
+            self.indent(if std::mem::take(&mut same_line) {
+                0
+            } else {
+                indent
+            });
+            self.out.push(b'-');
+            self.value(item, indent + 2, true)?;
+        }
+        let mut previous = None;
+        for (key, value) in document.entries(id) {
+            if let Some(previous) = previous.replace(key) {
+                self.sorted &= msgpack::compare_keys(document, previous, key).is_lt();
+            }
+            self.indent(if std::mem::take(&mut same_line) {
+                0
+            } else {
+                indent
+            });
+            self.inline(key, true)?;
+            self.out.push(b':');
+            self.value(value, indent + 2, false)?;
+        }
+        Ok(())
+    }
+
+    fn inline(&mut self, id: Id, is_key: bool) -> Result<()> {
+        let document = self.document;
+        let value = document[id].value;
+        if is_key && matches!(value, Value::Nil | Value::List(_) | Value::Map(_)) {
+            return Err(Error::new(
+                "a key of the metadata is neither a string nor a number",
+            ));
+        }
+        if let Value::Text(span) = value {
+            return self.string(id, document.bytes(span), is_key);
+        }
+        if let Some(marker) = self.form(id) {
+            self.push_form(marker);
+            self.out.push(b' ');
+        }
+        match value {
+            Value::Empty | Value::Nil => push_str(self.out, "!nil \"\""),
+            Value::Boolean(flag) => push_str(self.out, if flag { "true" } else { "false" }),
+            Value::Unsigned(number @ 10..) if self.style.hexadecimal => push_hex(self.out, number),
+            Value::Unsigned(number) => push_decimal(self.out, number),
+            Value::Negative(number) => push_signed(self.out, number),
+            Value::Float(number) => {
+                write!(self.out, "{number:?}").expect("a vector takes any write")
+            }
+            Value::Raw(span) | Value::Text(span) => self.raw(document.bytes(span))?,
+            Value::Map(_) => push_str(self.out, "{}"),
+            Value::List(_) => {
+                self.out.push(b'[');
+                for (index, item) in document.items(id).enumerate() {
+                    push_str(self.out, if index > 0 { ", " } else { "" });
+                    self.inline(item, false)?;
+                }
+                self.out.push(b']');
+            }
+        }
+        Ok(())
+    }
+
+    fn ours_only(&self) -> Result<()> {
+        match self.style.portable {
+            true => Err(Error::new(
+                "the metadata has a value that llvm-mc cannot write",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn raw(&mut self, bytes: &[u8]) -> Result<()> {
+        self.ours_only()?;
+        push_str(self.out, "!raw ");
+        push_hex_bytes(self.out, bytes);
+        Ok(())
+    }
+
+    fn string(&mut self, id: Id, text: &[u8], is_key: bool) -> Result<()> {
+        let document = self.document;
+        let plain = needs_no_quotes(text);
+        let quoted = match plain {
+            true => None,
+            false => match std::str::from_utf8(text) {
+                Ok(text) => Some(text),
+                Err(_) => {
+                    // The text is the tail of the value's own bytes in the source.
+                    let end = text.as_ptr_range().end.addr() - document.source.as_ptr().addr();
+                    return self.raw(&document.source[document[id].at as usize..end]);
+                }
+            },
+        };
+        let mut form = self.form(id);
+        if form.is_none() && guess(text).is_some() {
+            if is_key {
+                self.ours_only()?;
+                form = Some(msgpack::shortest_marker(document, document[id].value))
+                    .filter(|_| text.len() >= 32)
+                    .or(Some(FIXSTR));
+            } else {
+                push_str(self.out, "!str ");
+            }
+        }
+        if let Some(marker) = form {
+            self.push_form(marker);
+            self.out.push(b' ');
+        }
+        match quoted {
+            None => self.out.extend_from_slice(text),
+            Some(text) => push_quoted(self.out, text),
+        }
+        Ok(())
+    }
+}
+
+/// Writes a string in double quotes with nothing but printable ASCII.
+pub(crate) fn push_quoted(out: &mut Vec<u8>, text: &str) {
+    out.push(b'"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => out.extend([b'\\', character as u8]),
+            ' '..='~' => out.push(character as u8),
+            '\n' => push_str(out, "\\n"),
+            _ => {
+                let code = u32::from(character).to_be_bytes();
+                let (letter, digits) = match code {
+                    [0, 0, 0, _] => (b'x', &code[3..]),
+                    [0, 0, ..] => (b'u', &code[2..]),
+                    _ => (b'U', &code[..]),
+                };
+                out.extend([b'\\', letter]);
+                push_hex_bytes(out, digits);
+            }
+        }
+    }
+    out.push(b'"');
+}

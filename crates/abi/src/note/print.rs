@@ -1,0 +1,258 @@
+//! From a note back to the directive that gives the same bytes.
+
+use super::assemble::{has_xnack_twin, isa_version, without_comment_lines};
+use super::habits::Habits;
+use super::*;
+use crate::metadata::msgpack::{self, KeyOrder};
+use crate::metadata::validate::{Mode, validate};
+use crate::metadata::{DEFAULT_NESTING, pal, schema, yaml_write};
+use crate::text::push_str;
+
+/// A `;@ suffix=` note mends a producer's habit. It does not carry data.
+const MAX_SUFFIX: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PrintOptions {
+    /// Write only what llvm-mc 22 accepts. It gives the same values, but keys in its own order and forms.
+    pub portable: bool,
+    /// The file is for PAL, not for HSA.
+    pub pal: bool,
+}
+
+impl Note<'_> {
+    /// Writes the whole directive that assembles to this note. If there is none, nothing is written.
+    pub fn print(&self, options: PrintOptions, out: &mut Vec<u8>) -> Result<()> {
+        let owner = self.name.escape_ascii();
+        let payload = self.payload().ok_or_else(|| {
+            Error::new(format!(
+                "no directive makes a note of type {} for \"{owner}\"",
+                self.kind
+            ))
+        })?;
+        let known_to_llvm = payload == Payload::MessagePack
+            || (options.pal && matches!(payload, Payload::PalRegisters | Payload::IsaName));
+        if options.portable && !known_to_llvm {
+            return Err(Error::new(format!(
+                "llvm-mc 22 has no directive for a note of type {}",
+                self.kind
+            )));
+        }
+        let start = out.len();
+        match payload {
+            Payload::MessagePack => self.print_message_pack(options, out),
+            Payload::RuntimeMetadata => self.print_runtime_metadata(out),
+            Payload::V2Metadata => self.print_v2_metadata(out),
+            _ => self
+                .print_line(payload, out)
+                .ok_or_else(|| Error::new(format!("the note of type {} is malformed", self.kind))),
+        }
+        .inspect_err(|_| out.truncate(start))
+    }
+
+    fn print_message_pack(&self, options: PrintOptions, out: &mut Vec<u8>) -> Result<()> {
+        let (mut document, rest) = msgpack::read_prefix(&self.desc, DEFAULT_NESTING)?;
+        let is_pal = options.pal || pal::is_pal(&document);
+        let mode = if options.portable {
+            Mode::Portable
+        } else {
+            Mode::Strict
+        };
+        let validity = validate(
+            &mut document,
+            if is_pal { &schema::PAL } else { &schema::HSA },
+            mode,
+        );
+        let mut habits = Habits {
+            unchecked: validity.is_err(),
+            own_registers: is_pal
+                && (validity.is_err()
+                    || pal::registers(&document).is_none()
+                    || !pal::named_registers(&document).is_empty()),
+            suffix: rest.to_vec(),
+            ..Habits::default()
+        };
+        if rest.len() > MAX_SUFFIX {
+            return Err(Error::new(format!(
+                "{} bytes follow the MessagePack metadata",
+                rest.len()
+            )));
+        }
+        if options.portable && (habits.unchecked || habits.own_registers) {
+            return Err(Error::new(
+                "llvm-mc 22 would refuse or change this metadata",
+            ));
+        }
+        let directive = if is_pal {
+            NoteDirective::PalMetadata
+        } else {
+            NoteDirective::Metadata
+        };
+        open(directive, out);
+        let body = out.len();
+        out.reserve(2 * self.desc.len());
+        if !yaml_write::write(
+            &document,
+            yaml_write::Style {
+                portable: options.portable,
+                hexadecimal: is_pal,
+            },
+            out,
+        )? {
+            if options.portable {
+                // llvm-mc sorts the keys itself, but refuses one that is repeated.
+                msgpack::write(&document, KeyOrder::Sorted)?;
+            }
+            habits.order = KeyOrder::AsWritten;
+        }
+        out.splice(body..body, habits_line(&habits));
+        close(directive, out);
+        Ok(())
+    }
+
+    fn print_runtime_metadata(&self, out: &mut Vec<u8>) -> Result<()> {
+        let (text, mut habits) = self.as_lines()?;
+        let mut assembler = NoteAssembler::new(DEFAULT_NESTING);
+        assembler.block(NoteDirective::RuntimeMetadata, &text)?;
+        habits.unchecked = !assembler.take_warnings().is_empty();
+        habits.kind = Some(self.kind).filter(|&kind| kind != RUNTIME_METADATA);
+        block(NoteDirective::RuntimeMetadata, &habits, &text, out);
+        Ok(())
+    }
+
+    fn print_v2_metadata(&self, out: &mut Vec<u8>) -> Result<()> {
+        let (text, mut habits) = self.as_lines()?;
+        let is_exact = |&directive: &NoteDirective| matches!(NoteAssembler::new(DEFAULT_NESTING).block(directive, &text), Ok(Some(note)) if note.desc == text);
+        let directive = [NoteDirective::V2Metadata, NoteDirective::EarlyV2Metadata]
+            .into_iter()
+            .find(is_exact);
+        habits.verbatim = directive.is_none();
+        block(
+            directive.unwrap_or(NoteDirective::V2Metadata),
+            &habits,
+            &text,
+            out,
+        );
+        Ok(())
+    }
+
+    /// A text payload as lines that can stand in a block, and what mends its end.
+    fn as_lines(&self) -> Result<(Vec<u8>, Habits)> {
+        let before_nul = self
+            .desc
+            .split(|&byte| byte == 0)
+            .next()
+            .unwrap_or_default();
+        let text = without_comment_lines(before_nul);
+        let mut habits = Habits::default();
+        habits.mend_end(&text, &self.desc);
+        let is_text = |text: &str| {
+            text.chars()
+                .all(|character| !character.is_control() || matches!(character, '\n' | '\t'))
+        };
+        let ends_block = |line: &[u8]| line.trim_ascii_start().starts_with(b".end_");
+        if habits.suffix.len() > MAX_SUFFIX
+            || !std::str::from_utf8(&text).is_ok_and(is_text)
+            || text.split(|&byte| byte == b'\n').any(ends_block)
+        {
+            return Err(Error::new(
+                "the metadata is not text that can stand in a block",
+            ));
+        }
+        Ok((text, habits))
+    }
+
+    fn print_line(&self, payload: Payload, out: &mut Vec<u8>) -> Option<()> {
+        let desc = &self.desc[..];
+        let mut habits = Habits::default();
+        let (directive, operands, given) = match payload {
+            Payload::Version => {
+                let [major, minor] = self.code_object_version()?;
+                (
+                    NoteDirective::CodeObjectVersion,
+                    format!("{major}, {minor}"),
+                    desc[..8].to_vec(),
+                )
+            }
+            Payload::IsaVersion => {
+                let version @ [major, minor, stepping] =
+                    [word(desc, 4)?, word(desc, 8)?, word(desc, 12)?];
+                let mut names = desc[16..].split(|&byte| byte == 0);
+                let (vendor, architecture) = (names.next()?, names.next()?);
+                habits.verbatim = has_xnack_twin(version);
+                let operands = format!(
+                    "{major}, {minor}, {stepping}, {}, {}",
+                    quoted(vendor)?,
+                    quoted(architecture)?
+                );
+                let given = isa_version(version, vendor, architecture)
+                    .ok()
+                    .filter(|given| given[..4] == desc[..4])?;
+                (NoteDirective::CodeObjectIsa, operands, given)
+            }
+            Payload::IsaName => {
+                let name = desc.split(|&byte| byte == 0).next()?;
+                (NoteDirective::IsaName, quoted(name)?, name.to_vec())
+            }
+            _ => {
+                let size = Some(desc.len() / 8 * 8).filter(|&size| size > 0)?;
+                let words: Vec<u32> = (0..size)
+                    .step_by(4)
+                    .filter_map(|at| word(desc, at))
+                    .collect();
+                if !words.iter().step_by(2).is_sorted_by(|a, b| a < b) {
+                    habits.order = KeyOrder::AsWritten;
+                }
+                let operands: Vec<String> = words.iter().map(|word| format!("{word:#x}")).collect();
+                (
+                    NoteDirective::PalRegisters,
+                    operands.join(", "),
+                    desc[..size].to_vec(),
+                )
+            }
+        };
+        habits.mend_end(&given, desc);
+        if habits.suffix.len() > MAX_SUFFIX {
+            return None;
+        }
+        push_str(out, &format!("{} {operands}", directive.name()));
+        if let note @ [_, ..] = &habits.text()[..] {
+            out.push(b' ');
+            out.extend_from_slice(note);
+        }
+        out.push(b'\n');
+        Some(())
+    }
+}
+
+/// A string that needs no escapes, in quotes.
+fn quoted(text: &[u8]) -> Option<String> {
+    let simple = text
+        .iter()
+        .all(|byte| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte));
+    simple.then(|| format!("\"{}\"", String::from_utf8_lossy(text)))
+}
+
+fn habits_line(habits: &Habits) -> Vec<u8> {
+    let mut line = habits.text();
+    if !line.is_empty() {
+        line.push(b'\n');
+    }
+    line
+}
+
+fn open(directive: NoteDirective, out: &mut Vec<u8>) {
+    push_str(out, directive.name());
+    out.push(b'\n');
+}
+
+fn close(directive: NoteDirective, out: &mut Vec<u8>) {
+    push_str(out, directive.end().unwrap_or_default());
+    out.push(b'\n');
+}
+
+fn block(directive: NoteDirective, habits: &Habits, text: &[u8], out: &mut Vec<u8>) {
+    open(directive, out);
+    out.extend(habits_line(habits));
+    out.extend_from_slice(text);
+    close(directive, out);
+}

@@ -1,0 +1,139 @@
+//! How many waves of a kernel fit on one SIMD at a time, and which resource decides it.
+
+use crate::Hardware;
+use wavesmith_target::Target;
+
+/// The largest work-group of any GPU, in work-items.
+const MAX_WORKGROUP_SIZE: u32 = 1024;
+
+/// What a kernel takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Vector registers, AGPRs included where they share the file.
+    pub vgprs: u32,
+    /// Scalar registers, the special ones included.
+    pub sgprs: u32,
+    /// Bytes of LDS for each work-group.
+    pub lds: u32,
+    /// The most work-items in a work-group, if the kernel states it.
+    pub workgroup_size: Option<u32>,
+}
+
+/// What keeps occupancy from being higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Limit {
+    /// Nothing: the SIMD is full.
+    Hardware,
+    Vgprs,
+    Sgprs,
+    Lds,
+    /// Whole work-groups of this size do not fill the SIMDs.
+    WorkgroupSize,
+}
+
+impl Limit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Limit::Hardware => "hardware",
+            Limit::Vgprs => "VGPRs",
+            Limit::Sgprs => "SGPRs",
+            Limit::Lds => "LDS",
+            Limit::WorkgroupSize => "work-group size",
+        }
+    }
+}
+
+/// Waves per SIMD: the result, and what each resource would allow on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    pub waves: u32,
+    pub max_waves: u32,
+    pub by_vgprs: u32,
+    pub by_sgprs: u32,
+    pub by_lds: u32,
+    pub by_workgroup_size: u32,
+    pub limit: Limit,
+}
+
+impl Occupancy {
+    /// The occupancy at the best work-group size that the kernel allows, as the compiler reports it.
+    pub fn of(target: &Target, usage: &Usage) -> Occupancy {
+        Occupancy::compute(target, usage, false)
+    }
+
+    /// The occupancy of a kernel that requires exactly its work-group size.
+    pub fn of_fixed_size(target: &Target, usage: &Usage) -> Occupancy {
+        Occupancy::compute(target, usage, true)
+    }
+
+    fn compute(target: &Target, usage: &Usage, fixed: bool) -> Occupancy {
+        let hardware = Hardware::of(target);
+        let max_waves = hardware.max_waves;
+        let size = usage
+            .workgroup_size
+            .filter(|&size| size > 0)
+            .unwrap_or(MAX_WORKGROUP_SIZE);
+        let largest = size
+            .min(MAX_WORKGROUP_SIZE)
+            .div_ceil(target.wave_size() as u32);
+        let by_groups = |lds| {
+            let sizes = if fixed { largest } else { 1 }..=largest;
+            sizes
+                .map(|waves| waves_in_groups(&hardware, waves, lds))
+                .max()
+                .unwrap_or(1)
+        };
+        let vgpr_blocks = usage.vgprs.max(1).div_ceil(hardware.vgpr_granule);
+        let by_vgprs =
+            (hardware.shared_vgprs / hardware.vgpr_granule / vgpr_blocks).clamp(1, max_waves);
+        let by_sgprs = waves_by_sgprs(target, usage.sgprs).min(max_waves);
+        let (by_lds, by_workgroup_size) = (by_groups(usage.lds), by_groups(0));
+        // On a tie the first one wins, so LDS is named only where it costs something itself.
+        let mut lowest = (max_waves, Limit::Hardware);
+        for bound in [
+            (by_vgprs, Limit::Vgprs),
+            (by_sgprs, Limit::Sgprs),
+            (by_workgroup_size, Limit::WorkgroupSize),
+            (by_lds, Limit::Lds),
+        ] {
+            if bound.0 < lowest.0 {
+                lowest = bound;
+            }
+        }
+        let (waves, limit) = lowest;
+        Occupancy {
+            waves,
+            max_waves,
+            by_vgprs,
+            by_sgprs,
+            by_lds,
+            by_workgroup_size,
+            limit,
+        }
+    }
+}
+
+/// Waves on the fullest SIMD when as many work-groups run as fit.
+fn waves_in_groups(hardware: &Hardware, waves_per_group: u32, lds: u32) -> u32 {
+    let mut groups = hardware.max_waves * hardware.simds / waves_per_group;
+    if waves_per_group > 1 {
+        groups = groups.min(hardware.barriers);
+    }
+    if lds > 0 {
+        groups = groups
+            .min(hardware.shared_lds / hardware.lds_granule / lds.div_ceil(hardware.lds_granule));
+    }
+    (groups * waves_per_group)
+        .div_ceil(hardware.simds)
+        .clamp(1, hardware.max_waves)
+}
+
+/// From gfx10 every wave has its own SGPRs. Before, a SIMD's waves share 800, or 512 until gfx8.
+fn waves_by_sgprs(target: &Target, sgprs: u32) -> u32 {
+    match target.processor.major() {
+        ..8 => (512 / sgprs.clamp(1, 96).next_multiple_of(8)).max(5),
+        8 | 9 => (800 / sgprs.max(1)).max(7),
+        _ => u32::MAX,
+    }
+}
