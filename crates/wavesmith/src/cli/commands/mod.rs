@@ -19,6 +19,7 @@ mod link;
 mod llvm_mc;
 mod llvm_objdump;
 mod lower_enqueued_blocks;
+mod man;
 mod repack;
 mod report;
 
@@ -89,4 +90,5 @@ pub(super) static COMMANDS: &[Command] = &[
     ),
     compatible("clang", "Stand in for clang on assembly input", clang::run),
     own!("completions", completions, trouble = 1),
+    own!("man", man, trouble = 1),
 ];

@@ -1,6 +1,7 @@
 //! Output that appears whole or not at all.
 
 mod folder;
+mod highlight;
 mod interrupt;
 mod pending;
 
@@ -11,6 +12,7 @@ use std::path::Path;
 use super::Result;
 use super::failure::describe;
 pub use folder::PendingFolder;
+use highlight::Highlighter;
 use pending::PendingFile;
 
 const BUFFER_SIZE: usize = 64 << 10;
@@ -32,7 +34,7 @@ pub struct Output {
 }
 
 enum Sink {
-    Standard(File),
+    Standard(File, Option<Highlighter>),
     /// A device or a pipe, which cannot be replaced.
     Stream(File),
     File(PendingFile),
@@ -44,7 +46,10 @@ impl Output {
         let path = path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout"));
         let (name, sink) = match path {
             Some(path) => (path.display().to_string(), open(path)),
-            None => ("<stdout>".to_owned(), standard_output().map(Sink::Standard)),
+            None => (
+                "<stdout>".to_owned(),
+                standard_output().map(|file| Sink::Standard(file, None)),
+            ),
         };
         let sink = sink.map_err(|error| named(&name, error))?;
         let writer = BufWriter::with_capacity(BUFFER_SIZE, sink);
@@ -58,8 +63,17 @@ impl Output {
 
     /// Whether to use colour: on a terminal, unless `NO_COLOR` is set.
     pub fn wants_colour(&self) -> bool {
-        matches!(self.writer.get_ref(), Sink::Standard(_))
+        matches!(self.writer.get_ref(), Sink::Standard(..))
             && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+    }
+
+    /// Says that what follows is assembly text, which gets syntax colours if colour is wanted.
+    pub fn highlight_assembly(&mut self) {
+        if self.wants_colour()
+            && let Sink::Standard(_, highlighter) = self.writer.get_mut()
+        {
+            *highlighter = Some(Highlighter::default());
+        }
     }
 
     /// Gives a file these permissions instead of those of the file that it replaces.
@@ -73,7 +87,8 @@ impl Output {
     pub fn finish(self) -> Result<()> {
         let done = match self.writer.into_inner() {
             Ok(Sink::File(file)) => file.commit(),
-            Ok(Sink::Standard(_) | Sink::Stream(_)) => Ok(()),
+            Ok(Sink::Standard(mut file, Some(mut highlighter))) => highlighter.finish(&mut file),
+            Ok(Sink::Standard(..) | Sink::Stream(_)) => Ok(()),
             Err(error) => Err(error.into_error()),
         };
         Ok(done.map_err(|error| named(&self.name, error))?)
@@ -101,7 +116,10 @@ impl Write for Output {
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Standard(file) | Self::Stream(file) => file.write(bytes),
+            Self::Standard(file, Some(highlighter)) => {
+                highlighter.write(bytes, file).map(|()| bytes.len())
+            }
+            Self::Standard(file, None) | Self::Stream(file) => file.write(bytes),
             Self::File(pending) => pending.file().write(bytes),
         }
     }
