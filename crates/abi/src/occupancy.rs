@@ -57,7 +57,7 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    /// The occupancy at the best work-group size that the kernel allows, as the compiler reports it.
+    /// The occupancy that the compiler reports for a kernel whose work-groups may also be smaller.
     pub fn of(target: &Target, usage: &Usage) -> Occupancy {
         Occupancy::compute(target, usage, false)
     }
@@ -77,13 +77,7 @@ impl Occupancy {
         let largest = size
             .min(MAX_WORKGROUP_SIZE)
             .div_ceil(target.wave_size() as u32);
-        let by_groups = |lds| {
-            let sizes = if fixed { largest } else { 1 }..=largest;
-            sizes
-                .map(|waves| waves_in_groups(&hardware, waves, lds))
-                .max()
-                .unwrap_or(1)
-        };
+        let by_groups = |lds| waves_by_groups(&hardware, largest, fixed, lds);
         let vgpr_blocks = usage.vgprs.max(1).div_ceil(hardware.vgpr_granule);
         let by_vgprs =
             (hardware.shared_vgprs / hardware.vgpr_granule / vgpr_blocks).clamp(1, max_waves);
@@ -114,19 +108,28 @@ impl Occupancy {
     }
 }
 
-/// Waves on the fullest SIMD when as many work-groups run as fit.
-fn waves_in_groups(hardware: &Hardware, waves_per_group: u32, lds: u32) -> u32 {
-    let mut groups = hardware.max_waves * hardware.simds / waves_per_group;
-    if waves_per_group > 1 {
-        groups = groups.min(hardware.barriers);
+/// How many work-groups of this many waves can share the LDS at a time.
+fn resident_groups(hardware: &Hardware, waves_per_group: u32, lds: u32) -> u32 {
+    let by_slots = hardware.max_waves * hardware.simds / waves_per_group;
+    let by_barriers = if waves_per_group > 1 {
+        hardware.barriers
+    } else {
+        u32::MAX
+    };
+    by_slots
+        .min(by_barriers)
+        .min(hardware.shared_lds / lds.max(1))
+}
+
+/// Waves on the fullest SIMD when as many work-groups run as fit, each of `largest` waves or, unless `fixed`, fewer.
+fn waves_by_groups(hardware: &Hardware, largest: u32, fixed: bool, lds: u32) -> u32 {
+    let mut waves = resident_groups(hardware, largest, lds) * largest;
+    let most_groups = resident_groups(hardware, 1, lds);
+    if !fixed && most_groups > waves {
+        // Smaller groups do better: take as many as there can be, each as large as still fits.
+        waves = most_groups * largest.min(hardware.max_waves * hardware.simds / most_groups);
     }
-    if lds > 0 {
-        groups = groups
-            .min(hardware.shared_lds / hardware.lds_granule / lds.div_ceil(hardware.lds_granule));
-    }
-    (groups * waves_per_group)
-        .div_ceil(hardware.simds)
-        .clamp(1, hardware.max_waves)
+    waves.div_ceil(hardware.simds).clamp(1, hardware.max_waves)
 }
 
 /// From gfx10 every wave has its own SGPRs. Before, a SIMD's waves share 800, or 512 until gfx8.

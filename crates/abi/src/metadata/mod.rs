@@ -20,4 +20,4 @@ pub use view::{Argument, Format, Kernel, Metadata};
 /// How deeply lists and maps may nest unless the caller says otherwise.
 pub const DEFAULT_NESTING: usize = 256;
 /// The ceiling of any nesting limit. It keeps the recursion inside a thread's stack.
-pub const MAX_NESTING: usize = 2048;
+pub const MAX_NESTING: usize = 1024;

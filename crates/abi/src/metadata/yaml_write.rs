@@ -186,6 +186,8 @@ impl Writer<'_> {
 
     fn raw(&mut self, bytes: &[u8]) -> Result<()> {
         self.ours_only()?;
+        // As a key it would not sort where its string does.
+        self.sorted = false;
         push_str(self.out, "!raw ");
         push_hex_bytes(self.out, bytes);
         Ok(())
