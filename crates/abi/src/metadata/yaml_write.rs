@@ -18,25 +18,34 @@ pub(crate) struct Style {
     pub hexadecimal: bool,
 }
 
-/// Writes the document between `---` and `...`. Returns whether every map has its keys in LLVM's order.
-pub(crate) fn write(document: &Document, style: Style, out: &mut Vec<u8>) -> Result<bool> {
+/// What the text needs said about it to give the same bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Findings {
+    /// A map does not have its keys in LLVM's order.
+    pub unsorted: bool,
+    /// There is a `!raw` value, which neither sorts nor validates as what it stands for.
+    pub raw: bool,
+}
+
+/// Writes the document between `---` and `...`.
+pub(crate) fn write(document: &Document, style: Style, out: &mut Vec<u8>) -> Result<Findings> {
     let mut writer = Writer {
         document,
         style,
         out,
-        sorted: true,
+        findings: Findings::default(),
     };
     push_str(writer.out, "---");
     writer.value(document.root, 0, false)?;
     push_str(writer.out, "...\n");
-    Ok(writer.sorted)
+    Ok(writer.findings)
 }
 
 struct Writer<'a> {
     document: &'a Document<'a>,
     style: Style,
     out: &'a mut Vec<u8>,
-    sorted: bool,
+    findings: Findings,
 }
 
 /// The bytes that may stand in a string without quotes, in YAML and for LLVM's lexer alike.
@@ -123,7 +132,7 @@ impl Writer<'_> {
         let mut previous = None;
         for (key, value) in document.entries(id) {
             if let Some(previous) = previous.replace(key) {
-                self.sorted &= msgpack::compare_keys(document, previous, key).is_lt();
+                self.findings.unsorted |= msgpack::compare_keys(document, previous, key).is_ge();
             }
             self.indent(if std::mem::take(&mut same_line) {
                 0
@@ -186,8 +195,7 @@ impl Writer<'_> {
 
     fn raw(&mut self, bytes: &[u8]) -> Result<()> {
         self.ours_only()?;
-        // As a key it would not sort where its string does.
-        self.sorted = false;
+        self.findings.raw = true;
         push_str(self.out, "!raw ");
         push_hex_bytes(self.out, bytes);
         Ok(())

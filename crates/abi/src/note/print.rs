@@ -90,14 +90,13 @@ impl Note<'_> {
         open(directive, out);
         let body = out.len();
         out.reserve(2 * self.desc.len());
-        if !yaml_write::write(
-            &document,
-            yaml_write::Style {
-                portable: options.portable,
-                hexadecimal: is_pal,
-            },
-            out,
-        )? {
+        let style = yaml_write::Style {
+            portable: options.portable,
+            hexadecimal: is_pal,
+        };
+        let findings = yaml_write::write(&document, style, out)?;
+        habits.unchecked |= findings.raw;
+        if findings.unsorted || findings.raw {
             if options.portable {
                 // llvm-mc sorts the keys itself, but refuses one that is repeated.
                 msgpack::write(&document, KeyOrder::Sorted)?;
