@@ -1,1 +1,94 @@
-//! Prints a code object as source that assembles back to it.
+//! Prints a code object as source that assembles back to it, and that stays right when it is edited.
+//!
+//! [`disassemble`] does it all on one thread. To share the work out, resolve a [`Program`], make a [`Listing`] of it
+//! and print the listing's [`Part`]s in any order.
+
+mod annotate;
+mod code;
+mod data;
+mod descriptors;
+mod expression;
+mod listing;
+mod marks;
+mod names;
+mod padding;
+mod pins;
+mod printer;
+mod sections;
+mod symbols;
+mod text;
+
+pub use listing::{Listing, Part};
+
+use std::fmt;
+
+use wavesmith_object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS};
+use wavesmith_object::{Image, Section};
+use wavesmith_program::{Identity, Location, Program};
+use wavesmith_target::Target;
+
+/// How a listing is printed.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Only what llvm-mc 22 encodes exactly; `.long` and a comment for any other instruction.
+    pub portable: bool,
+    /// Only the code, without directives or layout notes: for an image from [`raw_image`].
+    pub raw: bool,
+    /// Each instruction's address and words, in a comment.
+    pub addresses: bool,
+    /// The live and free registers before each instruction, in a comment.
+    pub live: bool,
+    /// Only these of [`Program::functions`], with their descriptors. Such text is for reading.
+    pub functions: Option<Vec<usize>>,
+    /// Whole lines to put before instructions. They follow the instruction's labels, so branches land on them.
+    pub insertions: Vec<(Location, String)>,
+}
+
+/// Why a file could not be disassembled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<wavesmith_object::Error> for Error {
+    fn from(error: wavesmith_object::Error) -> Error {
+        Error(error.to_string())
+    }
+}
+
+/// The target to read an image for: the one that it states, or else the one asked for.
+pub fn target_of(image: &Image, asked: Option<Target>) -> Result<Target, Error> {
+    match (Identity::of(image).target, asked) {
+        (Some(stated), Some(asked)) if stated.processor != asked.processor => Err(Error(format!("the code object is for {stated}, not {asked}"))),
+        (Some(stated), asked) => Ok(Target { requested_wave_size: asked.and_then(|asked| asked.requested_wave_size), ..stated }),
+        (None, Some(asked)) => Ok(asked),
+        (None, None) => Err(Error(format!("the code object names no known GPU (its ELF flags are {:#x}); give one with --cpu", image.header.flags))),
+    }
+}
+
+/// Bare machine code as an image of one section.
+pub fn raw_image(code: &[u8]) -> Image<'_> {
+    let mut image = Image::default();
+    image.add_section(Section { data: code.into(), ..Section::new(".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR) });
+    image
+}
+
+/// The whole text of a code object or, with [`Options::raw`], of bare code for `target`.
+pub fn disassemble(bytes: &[u8], target: Option<Target>, options: Options) -> Result<Vec<u8>, Error> {
+    let print = |mut program: Program, options| {
+        program.resolve();
+        Listing::new(&program, options).to_vec()
+    };
+    if options.raw {
+        let target = target.ok_or_else(|| Error("bare code does not say which GPU it is for; give one with --cpu".into()))?;
+        return Ok(print(Program::of_image(&raw_image(bytes), target), options));
+    }
+    let lifted = wavesmith_object::lift(bytes)?;
+    Ok(print(Program::of_file(&lifted, target_of(&lifted.image, target)?), options))
+}

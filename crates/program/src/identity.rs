@@ -2,7 +2,7 @@
 
 use wavesmith_object::elf::{ELFOSABI_AMDGPU_HSA, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, SHT_NOTE};
 use wavesmith_object::{ElfNote, Image};
-use wavesmith_target::{Processor, Setting, Target};
+use wavesmith_target::{Processor, Target};
 
 /// The `AMD` note that gives the GPU's version in code object v2.
 const NT_AMD_HSA_ISA_VERSION: u32 = 3;
@@ -21,24 +21,8 @@ pub struct Identity {
 impl Identity {
     pub fn of(image: &Image) -> Identity {
         let header = image.header;
-        let version = (header.os_abi == ELFOSABI_AMDGPU_HSA).then(|| header.abi_version.saturating_add(2));
-        let processor = match header.flags as u8 {
-            0 => noted_processor(image).or_else(|| Processor::with_elf_machine(0)),
-            machine => Processor::with_elf_machine(machine),
-        };
-        let target = processor.map(|processor| {
-            let mut target = Target::new(processor);
-            let fields = [(&mut target.xnack, 8, 8), (&mut target.sramecc, 10, 9)];
-            for (setting, field, old_bit) in fields {
-                *setting = match (*setting, version) {
-                    (Setting::Unsupported, _) => Setting::Unsupported,
-                    (_, Some(4..)) => [Setting::Any, Setting::Any, Setting::Off, Setting::On][header.flags as usize >> field & 3],
-                    _ if header.flags >> old_bit & 1 == 1 => Setting::On,
-                    _ => Setting::Off,
-                };
-            }
-            target
-        });
+        let version = header.code_object_version();
+        let target = header.target().or_else(|| noted_processor(image).map(Target::new));
         let os = match header.os_abi {
             ELFOSABI_AMDGPU_HSA => "amdhsa",
             ELFOSABI_AMDGPU_PAL => "amdpal",

@@ -57,6 +57,13 @@ pub struct Descriptor {
     pub entry: Option<Location>,
 }
 
+impl Descriptor {
+    /// Where it holds the distance to the kernel's first instruction.
+    pub fn entry_field(&self) -> Location {
+        self.at.with_offset(self.at.offset + ENTRY_FIELD)
+    }
+}
+
 impl Function {
     /// Where it starts.
     pub fn location(&self) -> Location {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::reference::{Field, Form, Pin, Reference, References, Referent};
-use crate::{Item, Location, Program, Scan, is_padding};
+use crate::reference::{Base, Field, Form, Part, Pin, Reference, References, Referent};
+use crate::{Descriptor, Item, Location, Program, Scan, is_padding};
 use wavesmith_isa::Flow;
 use wavesmith_object::{Relocation, RelocationKind, RelocationTarget, SectionId};
 
@@ -31,6 +31,7 @@ impl Program<'_> {
             all.jumps.extend(scan.jumps);
             all.pins.extend(scan.pins);
         }
+        all.fields.extend(self.descriptors.iter().filter_map(|descriptor| self.entry_reference(descriptor)));
         sort_uniquely(&mut all.branch_targets);
         sort_uniquely(&mut all.jumps);
         all.fields.sort_by_key(|field| field.site);
@@ -65,6 +66,14 @@ impl Program<'_> {
             addend,
             form: Form::Relocated { kind: relocation.kind, anchor },
         }
+    }
+
+    /// A descriptor's entry offset, unless a relocation stands for it.
+    fn entry_reference(&self, descriptor: &Descriptor) -> Option<Reference> {
+        let site = descriptor.entry_field();
+        let form = Form::Distance { base: Base::Place(descriptor.at), negated: false, part: Part::Whole };
+        let target = Referent::Place(descriptor.entry.filter(|_| self.relocation_at(site).is_none())?);
+        Some(Reference { site, field: Field::Bytes(8), target, addend: 0, form })
     }
 
     /// Adds the relocations that no scan accounted for.

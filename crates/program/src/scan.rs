@@ -139,7 +139,9 @@ impl Program<'_> {
             return None;
         };
         let literal = inst.literal()?;
-        let fits = relocation.offset == site.offset + u64::from(literal.offset) && relocation.kind.width() == usize::from(literal.size);
+        // gfx1250 reaches the global offset table with a 32-bit relocation in a 64-bit literal.
+        let as_wide = relocation.kind.width() == usize::from(literal.size) || relocation.kind == RelocationKind::GOTPCREL;
+        let fits = relocation.offset == site.offset + u64::from(literal.offset) && as_wide;
         (fits && literal.value == 0 && relocation.kind != RelocationKind::RELATIVE64).then_some(relocation)
     }
 }

@@ -144,7 +144,7 @@ impl<'a> Step<'a> {
             _ if self.program().literal_relocation(site, inst).is_some() => return,
             (None, Some(term)) => {
                 let own = term.literal.is_some_and(|literal| literal.offset == site.offset);
-                self.add_constant(site, next, if own { Base::Next } else { Base::Anchor(next.offset) }, term)
+                self.add_constant(site, next, if own { Base::Next } else { Base::Place(next) }, term)
             }
             _ => Some(Value::Mixed),
         };

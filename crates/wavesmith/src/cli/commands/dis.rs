@@ -1,11 +1,109 @@
 //! `wavesmith dis`.
 
-use crate::cli::{Failure, Result};
+use std::io::Write;
+use std::path::PathBuf;
+
+use wavesmith_dis::{Listing, Options};
+use wavesmith_program::Program;
+
+use crate::cli::{About, Failure, Input, Jobs, Output, Progress, Result, SelectArgs, Status};
+
+/// Less code than this is done before threads would have started.
+const WORTH_THREADS: u64 = 256 << 10;
 
 /// Print a code object as source that assembles to the same file
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  wavesmith dis kernel.co -o kernel.s
+  wavesmith dis libgpu.so --cpu gfx942 --kernel 'gemm*' --addresses
+  wavesmith dis --raw --cpu gfx1100 code.bin")]
+pub struct Args {
+    /// A code object, or a library or bundle that holds some; `-` is standard input
+    input: PathBuf,
 
-pub fn run(_args: Args) -> Result {
-    Err(Failure::new("`dis` is not written yet"))
+    /// Where to write the text [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    select: SelectArgs,
+
+    /// Read bare machine code; needs --cpu
+    #[arg(long, requires = "cpu", conflicts_with_all = ["kernel", "object", "source"])]
+    raw: bool,
+
+    /// Write only what llvm-mc 22 encodes exactly, and `.long` with a comment for the rest
+    #[arg(long)]
+    portable: bool,
+
+    /// Assemble the text again, and fail unless that gives the same bytes
+    #[arg(long, conflicts_with = "kernel")]
+    verify: bool,
+
+    /// Show each instruction's address and encoding
+    #[arg(long)]
+    addresses: bool,
+
+    /// Show the source lines that the debug information names
+    #[arg(long)]
+    source: bool,
+
+    /// Show the live and free registers before each instruction
+    #[arg(long)]
+    live: bool,
+
+    #[command(flatten)]
+    jobs: Jobs,
+}
+
+pub fn run(args: Args) -> Result {
+    let input = Input::open(&args.input)?;
+    let asked = args.select.target.target()?;
+    if let Some(target) = asked.filter(|_| args.raw) {
+        let image = wavesmith_dis::raw_image(&input);
+        return write(&args, Program::of_image(&image, target), &input, input.name());
+    }
+    let found = args.select.one(&input, args.jobs)?;
+    let lifted = wavesmith_object::lift(&found.bytes).about(&found.label)?;
+    let stated = wavesmith_dis::target_of(&lifted.image, asked.filter(|_| found.container.is_none())).about(&found.label)?;
+    let wave_size = args.select.target.apply_features(stated)?.requested_wave_size;
+    let target = wavesmith_target::Target { requested_wave_size: wave_size, ..stated };
+    write(&args, Program::of_file(&lifted, target), &found.bytes, &found.label)
+}
+
+fn write(args: &Args, mut program: Program, original: &[u8], label: &str) -> Result {
+    let code: u64 = program.functions().iter().map(|function| function.end - function.start).sum();
+    let jobs = if code < WORTH_THREADS { Jobs::ONE } else { args.jobs };
+    let scans = jobs.map(program.functions(), |function| Ok(program.scan(function)))?;
+    program.adopt(scans);
+    let options = Options {
+        portable: args.portable,
+        raw: args.raw,
+        addresses: args.addresses,
+        live: args.live,
+        functions: chosen_functions(&args.select, &program, label)?,
+        insertions: Vec::new(),
+    };
+    let listing = Listing::new(&program, options);
+    let mut output = Output::create(args.output.as_deref())?;
+    let progress = Progress::new("disassembling", listing.parts().len());
+    let print = |part| {
+        let mut text = Vec::with_capacity(512 << 10);
+        listing.print(part, &mut text);
+        progress.advance(1);
+        text
+    };
+    jobs.for_each(listing.parts(), print, |text| Ok(output.write_all(&text)?))?;
+    output.finish()?;
+    Ok(Status::Success)
+}
+
+fn chosen_functions(select: &SelectArgs, program: &Program, label: &str) -> Result<Option<Vec<usize>>> {
+    let Some(pattern) = &select.kernel else { return Ok(None) };
+    let functions = program.functions();
+    let chosen: Vec<_> = (0..functions.len()).filter(|&index| select.wants_kernel(program.name(&functions[index]))).collect();
+    if chosen.is_empty() {
+        return Err(Failure::new(format!("{label} has no kernel or function `{pattern}`; `wavesmith info` lists them")));
+    }
+    Ok(Some(chosen))
 }

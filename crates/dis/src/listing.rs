@@ -1,0 +1,203 @@
+//! The plan of a listing: its labels, and its parts, which can be printed independently.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::descriptors::Descriptors;
+use crate::marks::{self, Kind, Mark};
+use crate::names::{Label, Names};
+use crate::pins::Pins;
+use crate::printer::Printer;
+use crate::text::Text;
+use crate::{Options, sections, symbols};
+use wavesmith_isa::Habits;
+use wavesmith_object::SectionId;
+use wavesmith_object::elf::SHT_NOTE;
+use wavesmith_program::{Identity, Location, Program};
+use wavesmith_target::{Target, WaveSize};
+
+/// Functions are gathered into parts of about this much code, whose text stays in the processor's cache.
+const PART_SIZE: u64 = 32 << 10;
+/// How many instructions are looked at to learn the producer's habits, and from how many functions at most.
+const HABIT_SAMPLE: usize = 2048;
+const HABIT_FUNCTIONS: usize = 8;
+
+/// A program's text, ready to be printed.
+pub struct Listing<'a> {
+    pub(crate) program: &'a Program<'a>,
+    pub(crate) options: Options,
+    pub(crate) identity: Identity,
+    pub(crate) names: Names<'a>,
+    pub(crate) descriptors: Descriptors,
+    /// In order.
+    pub(crate) marks: Vec<Mark>,
+    /// The wave size that holds outside `;@ wave` lines.
+    pub(crate) wave_size: WaveSize,
+    pub(crate) habits: Habits,
+    pins: Pins,
+    parts: Vec<Part>,
+}
+
+/// A piece of a listing. The text is that of all parts, in order.
+#[derive(Clone, Debug)]
+pub struct Part(Piece);
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Head,
+    /// The directive that opens a section, and the contents unless they are functions.
+    Section { id: SectionId, repeated: bool },
+    Functions(Range<usize>),
+    /// One function and its descriptor, out of their sections.
+    Excerpt(usize),
+    Tail,
+}
+
+impl<'a> Listing<'a> {
+    /// Plans the text of a program that has been [resolved](Program::resolve).
+    pub fn new(program: &'a Program<'a>, options: Options) -> Listing<'a> {
+        let identity = Identity::of(program.image());
+        let names = Names::new(program);
+        let descriptors = Descriptors::new(program, &names, identity.version);
+        let whole_file = !options.raw && options.functions.is_none();
+        let pins = if whole_file { Pins::new(program) } else { Pins::default() };
+
+        let mut marks = Vec::new();
+        marks::of_symbols(program, &descriptors, &mut marks);
+        marks::of_references(program, &names, &descriptors, &mut marks);
+        descriptors.marks(program, &mut marks);
+        pins.marks(&mut marks);
+        let linked_to = program.image().sections.iter().filter_map(|section| section.linked_to);
+        marks.extend(linked_to.map(|section| Mark::label(Label::Target, Location::new(section, 0))));
+        marks.extend(options.insertions.iter().enumerate().map(|(index, &(at, _))| Mark { at, kind: Kind::Insertion(index) }));
+        if !whole_file {
+            marks.retain(|mark| !matches!(mark.kind, Kind::Temporary(_)));
+        }
+        marks.sort();
+        marks.dedup();
+
+        let functions = program.functions();
+        let wide = functions.iter().filter(|function| function.wave_size == WaveSize::Wave64).count();
+        let wave_size = match functions.len() {
+            0 => program.target().wave_size(),
+            count if 2 * wide > count => WaveSize::Wave64,
+            _ => WaveSize::Wave32,
+        };
+        let habits = if options.portable { Habits::default() } else { habits_of(program) };
+        let parts = plan(program, &options).into_iter().map(Part).collect();
+        Listing { program, options, identity, names, descriptors, marks, wave_size, habits, pins, parts }
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// The whole text.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.parts.iter().for_each(|part| self.print(part, &mut text));
+        text
+    }
+
+    /// Appends one part's lines.
+    pub fn print(&self, part: &Part, out: &mut Vec<u8>) {
+        let functions = self.program.functions();
+        match part.0.clone() {
+            Piece::Head => self.put_head(out),
+            Piece::Section { id, repeated } => {
+                sections::put_opening(self, id, repeated, out);
+                if self.program.function_at(Location::new(id, 0)).is_none() {
+                    Printer::new(self, Location::new(id, 0), out).data_section(!repeated);
+                }
+            }
+            Piece::Functions(range) => {
+                let mut printer = Printer::new(self, functions[range.start].location(), out);
+                for index in range {
+                    printer.function(&functions[index], functions.get(index + 1).filter(|next| next.section == printer.section));
+                }
+            }
+            Piece::Excerpt(index) => {
+                let function = &functions[index];
+                let code_alone = wavesmith_program::Function { limit: function.end, kernel: function.kernel, ..function.clone() };
+                Printer::new(self, function.location(), out).function(&code_alone, Some(&wavesmith_program::Function { kernel: None, ..function.clone() }));
+                let at = function.kernel.filter(|kernel| kernel.descriptor_symbol.is_some()).map(|kernel| kernel.descriptor);
+                if let Some(entry) = at.and_then(|at| self.descriptors.from(at).first().filter(|entry| entry.descriptor.at == at)) {
+                    Printer::new(self, entry.descriptor.at, out.put("\n\t.rodata")).descriptor(entry);
+                }
+            }
+            Piece::Tail => {
+                symbols::put_unplaced(self, out);
+                self.pins.print(self.program, &self.names, out.put("\n"));
+                self.program.image().notes.print(out);
+            }
+        }
+    }
+
+    fn put_head(&self, out: &mut Vec<u8>) {
+        let target = self.program.target();
+        if !self.options.raw {
+            match self.options.functions {
+                Some(_) => _ = out.put("; An excerpt for reading. To edit and assemble, disassemble the whole code object.\n"),
+                None => self.program.image().notes.print_version(out),
+            }
+        }
+        let unusual_wave = self.wave_size != Target::new(target.processor).wave_size();
+        if self.options.portable {
+            let features = [(target.processor.major() >= 11, "+real-true16"), (unusual_wave, "+wavefrontsize64")];
+            let features: Vec<_> = features.iter().filter(|(needed, _)| *needed).map(|&(_, name)| name).collect();
+            if !features.is_empty() {
+                out.put(";@ llvm-mc -mattr=").put(features.join(",")).put("\n");
+            }
+        }
+        if unusual_wave {
+            out.put(";@ wave ").decimal(self.wave_size as u64).put("\n");
+        }
+        if self.habits != Habits::default() {
+            out.put(format!(";@ habits {}\n", self.habits));
+        }
+        let os = if self.options.raw { "amdhsa" } else { self.identity.os };
+        out.put(format!("\t.amdgcn_target \"amdgcn-amd-{os}--{target}\"\n"));
+        if let Some(version) = self.identity.version {
+            out.put("\t.amdhsa_code_object_version ").decimal(version.into()).put("\n");
+        }
+    }
+}
+
+fn habits_of(program: &Program) -> Habits {
+    let functions = program.functions();
+    let spread = functions.iter().step_by(functions.len().div_ceil(HABIT_FUNCTIONS).max(1));
+    let each = HABIT_SAMPLE / functions.len().clamp(1, HABIT_FUNCTIONS);
+    Habits::of(&mut spread.flat_map(|function| program.instructions(function).take(each).map(|(_, inst)| inst)))
+}
+
+/// Code comes first, since that is what is read and edited; then data, metadata, and what is never loaded.
+fn plan(program: &Program, options: &Options) -> Vec<Piece> {
+    let (image, functions) = (program.image(), program.functions());
+    let mut pieces = vec![Piece::Head];
+    if options.raw {
+        pieces.extend((0..functions.len()).map(|index| Piece::Functions(index..index + 1)));
+        return pieces;
+    }
+    if let Some(chosen) = &options.functions {
+        pieces.extend(chosen.iter().map(|&index| Piece::Excerpt(index)));
+        return pieces;
+    }
+    let mut names = HashSet::new();
+    let mut order: Vec<_> = image.sections.iter().zip(0..).map(|(section, id)| (SectionId(id), !names.insert(&section.name))).collect();
+    order.sort_by_key(|&(id, _)| {
+        let section = image.section(id);
+        (!section.is_code(), !section.is_loaded() && section.kind != SHT_NOTE, section.kind == SHT_NOTE)
+    });
+    for (id, repeated) in order {
+        pieces.push(Piece::Section { id, repeated });
+        let mut first = functions.partition_point(|function| function.section < id);
+        let own = &functions[..functions.partition_point(|function| function.section <= id)];
+        while let Some(function) = own.get(first) {
+            let end = own.partition_point(|later| later.location() < function.at(function.start + PART_SIZE));
+            pieces.push(Piece::Functions(first..end));
+            first = end;
+        }
+    }
+    pieces.push(Piece::Tail);
+    pieces
+}

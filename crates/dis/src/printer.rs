@@ -1,0 +1,137 @@
+//! Moves through one section, printing marks and leftover relocations as their places are reached.
+
+use crate::Listing;
+use crate::marks::{Kind, Mark};
+use crate::names::Label;
+use crate::symbols;
+use crate::text::Text;
+use wavesmith_object::SectionId;
+use wavesmith_program::{Form, Location, Pin, Reference};
+
+pub(crate) struct Printer<'a> {
+    pub listing: &'a Listing<'a>,
+    pub out: &'a mut Vec<u8>,
+    pub section: SectionId,
+    pub bytes: &'a [u8],
+    /// What has yet to be printed in this section.
+    pub marks: &'a [Mark],
+    pub fields: &'a [Reference],
+    /// Room for an operand's expression.
+    pub operand: Vec<u8>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(listing: &'a Listing<'a>, start: Location, out: &'a mut Vec<u8>) -> Printer<'a> {
+        let marks = &listing.marks[..listing.marks.partition_point(|mark| mark.at.section <= start.section)];
+        let printed = |mark: &Mark| if start.offset == 0 { mark.at < start } else { mark.precedes(start) };
+        let fields = &listing.program.references().fields;
+        let fields = &fields[..fields.partition_point(|field| field.site.section <= start.section)];
+        Printer {
+            listing,
+            out,
+            section: start.section,
+            bytes: &listing.program.image().section(start.section).data,
+            marks: &marks[marks.partition_point(printed)..],
+            fields: &fields[fields.partition_point(|field| field.site < start)..],
+            operand: Vec::new(),
+        }
+    }
+
+    pub fn at(&self, offset: u64) -> Location {
+        Location::new(self.section, offset)
+    }
+
+    /// The offset of the next mark or field.
+    pub fn next_stop(&self) -> u64 {
+        let mark = self.marks.first().map_or(u64::MAX, |mark| mark.at.offset);
+        mark.min(self.fields.first().map_or(u64::MAX, |field| field.site.offset))
+    }
+
+    /// Prints what belongs to the bytes before `here`.
+    pub fn close(&mut self, here: u64) {
+        while let Some(field) = self.fields.split_first().filter(|(field, _)| field.site.offset < here) {
+            self.fields = field.1;
+            self.relocation(field.0, field.0.site.offset, here);
+        }
+        while let Some((mark, rest)) = self.marks.split_first().filter(|(mark, _)| mark.precedes(self.at(here))) {
+            self.marks = rest;
+            self.mark(mark, here);
+        }
+    }
+
+    /// Prints all that comes before the bytes at `here`.
+    pub fn open(&mut self, here: u64) {
+        self.close(here);
+        while let Some((mark, rest)) = self.marks.split_first().filter(|(mark, _)| mark.at.offset == here) {
+            self.marks = rest;
+            self.mark(mark, here);
+        }
+    }
+
+    /// Prints all that is left, at the end of the section.
+    pub fn finish(&mut self, end: u64) {
+        self.open(end);
+        for field in std::mem::take(&mut self.fields) {
+            self.relocation(field, field.site.offset, end);
+        }
+        for mark in std::mem::take(&mut self.marks) {
+            self.mark(mark, end);
+        }
+    }
+
+    /// A relocation of the field at `offset` that no operand or data directive asked for.
+    pub fn relocation(&mut self, reference: &Reference, offset: u64, here: u64) {
+        let Form::Relocated { kind, anchor } = reference.form else { return };
+        self.out.put("\t.reloc .").addend(offset.wrapping_sub(here) as i64).put(", ");
+        match kind.name() {
+            Some(name) => self.out.put(name),
+            None => self.out.decimal(kind.0.into()),
+        };
+        self.listing.put_target(reference, "", reference.addend, self.out.put(", "));
+        if let Some(anchor) = anchor {
+            self.listing.names.put_label(Label::Anchor, self.at(anchor), self.out.put("+(.-"));
+            self.out.put(")").addend(offset.wrapping_sub(here) as i64);
+        }
+        self.out.put("\n");
+    }
+
+    fn mark(&mut self, mark: &Mark, here: u64) {
+        let (listing, ahead) = (self.listing, mark.at.offset.wrapping_sub(here) as i64);
+        let image = listing.program.image();
+        let made = |label| move |out: &mut Vec<u8>| listing.names.put_label(label, mark.at, out);
+        match mark.kind {
+            Kind::Anchor => define(self.out, ahead, made(Label::Anchor)),
+            Kind::End => define(self.out, ahead, made(Label::End)),
+            Kind::Target => define(self.out, ahead, made(Label::Target)),
+            Kind::Temporary(id) => define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name)),
+            Kind::Symbol(id) => {
+                symbols::put_attributes(listing, id, self.out);
+                define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name));
+            }
+            Kind::Size(id) => {
+                let name = &image.symbol(id).name;
+                self.out.put("\t.size ").name(name).put(", .").addend(ahead).put("-").name(name).put("\n");
+            }
+            Kind::Pinned(index) => {
+                if let Pin::Everything { reason, .. } = listing.program.references().pins[index] {
+                    self.out.put("\t; pinned: the next instruction ").put(reason).put("\n");
+                }
+            }
+            Kind::Insertion(index) => {
+                let lines = &listing.options.insertions[index].1;
+                self.out.put(lines).put(if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" });
+            }
+        }
+    }
+}
+
+/// Defines a name here, or at a distance from here where that is inside an instruction or outside the section.
+fn define(out: &mut Vec<u8>, ahead: i64, put_name: impl Fn(&mut Vec<u8>)) {
+    if ahead == 0 {
+        put_name(out);
+        out.put(":\n");
+    } else {
+        put_name(out.put("\t.set "));
+        out.put(", .").addend(ahead).put("\n");
+    }
+}
