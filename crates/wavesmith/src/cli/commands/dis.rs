@@ -86,6 +86,7 @@ fn write(args: &Args, mut program: Program, original: &[u8], label: &str) -> Res
     };
     let listing = Listing::new(&program, options);
     let mut output = Output::create(args.output.as_deref())?;
+    output.highlight_assembly();
     let progress = Progress::new("disassembling", listing.parts().len());
     let print = |part| {
         let mut text = Vec::with_capacity(512 << 10);
