@@ -187,6 +187,13 @@ impl KernelCode {
         Some(ROWS[find(name).ok()?].bits.get(&self.words))
     }
 
+    /// Every field with its value.
+    pub fn fields(&self) -> Vec<(&'static str, u64)> {
+        ROWS.iter()
+            .map(|row| (row.name, row.bits.get(&self.words)))
+            .collect()
+    }
+
     pub fn set(&mut self, name: &str, value: u64) -> Result<()> {
         let bits = ROWS[find(name)?].bits;
         if value > bits.max() {

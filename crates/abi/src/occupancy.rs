@@ -83,13 +83,13 @@ impl Occupancy {
             (hardware.shared_vgprs / hardware.vgpr_granule / vgpr_blocks).clamp(1, max_waves);
         let by_sgprs = waves_by_sgprs(target, usage.sgprs).min(max_waves);
         let (by_lds, by_workgroup_size) = (by_groups(usage.lds), by_groups(0));
-        // On a tie the first one wins, so LDS is named only where it costs something itself.
+        // On a tie the first one wins. Registers come last, since compilers raise their counts to what the rest allows.
         let mut lowest = (max_waves, Limit::Hardware);
         for bound in [
-            (by_vgprs, Limit::Vgprs),
-            (by_sgprs, Limit::Sgprs),
             (by_workgroup_size, Limit::WorkgroupSize),
             (by_lds, Limit::Lds),
+            (by_vgprs, Limit::Vgprs),
+            (by_sgprs, Limit::Sgprs),
         ] {
             if bound.0 < lowest.0 {
                 lowest = bound;

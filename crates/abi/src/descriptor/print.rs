@@ -54,6 +54,24 @@ impl KernelDescriptor {
         Ok(())
     }
 
+    /// Every directive of the block without its `.amdhsa_`, with its value; then, where they are not zero,
+    /// the fields that no directive sets, by the names of their `;@` notes.
+    pub fn fields(&self) -> Vec<(&'static str, u32)> {
+        let rows = || rows(self.target.processor).map(|(_, row)| row);
+        let directives = rows().filter_map(|row| Some((row.name, self.exact_value(row)?)));
+        let derived = [
+            VGPR_BLOCKS,
+            SGPR_BLOCKS,
+            ACCUM_BLOCKS,
+            user_sgpr_bits(self.target.processor),
+        ];
+        let others = rows().filter(|row| !row.is_directive()).filter_map(|row| {
+            let bits = row.noted_bits().filter(|bits| !derived.contains(bits))?;
+            self.is_set(bits).then(|| (row.name, self.get(bits)))
+        });
+        directives.chain(others).collect()
+    }
+
     /// This descriptor without the values that the assembler's checks refuse.
     fn nearest_legal(&self) -> KernelDescriptor {
         let processor = self.target.processor;

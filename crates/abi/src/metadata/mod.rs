@@ -3,6 +3,7 @@
 
 pub(crate) mod document;
 mod edit;
+mod json;
 pub(crate) mod msgpack;
 pub(crate) mod pal;
 pub(crate) mod scalar;

@@ -421,6 +421,19 @@ fn header_and_pal_notes() {
 }
 
 #[test]
+fn any_generation_reads_as_json() {
+    let json = |note: Note| note.metadata_json().unwrap().unwrap();
+    assert_eq!(
+        json(note("AMDGPU", 32, &hex("82 01 92c3ff a122 a10a"))),
+        r#"{"1":[true,-1],"\"":"\u000a"}"#
+    );
+    assert_eq!(
+        json(note("AMD", 7, b"amd.MDVersion: [2, 0]")),
+        r#"{"amd.MDVersion":[2,0]}"#
+    );
+}
+
+#[test]
 fn sections_are_framed() {
     let notes = [note("AMD", 11, b"abcde"), note("AMDGPU", 32, b"")];
     let mut section = Vec::new();
