@@ -48,6 +48,24 @@ impl Error {
         Self::new(ErrorKind::Malformed, message)
     }
 
+    pub(crate) fn undefined(symbol: &str, place: &str) -> Self {
+        Self::new(ErrorKind::UndefinedSymbol, format!("undefined symbol `{symbol}`, used at {place}")).about(symbol)
+    }
+
+    /// Restates each site, which is in the linker's output, in terms of the input that `origin` names.
+    pub(crate) fn relocate<'a>(mut self, origin: impl Fn(SectionId, u64) -> Option<(&'a str, SectionId, u64)>) -> Self {
+        let mut further = std::mem::take(&mut self.0.further);
+        for Self(details) in std::iter::once(&mut self).chain(&mut further) {
+            let found = details.site.and_then(|(section, offset)| origin(section, offset));
+            details.site = found.map(|(_, section, offset)| (section, offset));
+            if let Some((input, ..)) = found.filter(|(input, ..)| !input.is_empty()) {
+                details.message = format!("{input}: {}", details.message);
+            }
+        }
+        self.0.further = further;
+        self
+    }
+
     pub(crate) fn about(mut self, symbol: &str) -> Self {
         self.0.symbol = Some(symbol.to_owned());
         self

@@ -137,6 +137,10 @@ impl<'a> Symbol<'a> {
         }
     }
 
+    pub(crate) fn borrowed(&self) -> Symbol<'_> {
+        Symbol { name: Cow::Borrowed(&self.name), ..*self }
+    }
+
     pub fn is_local(&self) -> bool {
         self.binding == STB_LOCAL && self.place != Place::Undefined
     }
@@ -179,6 +183,31 @@ impl<'a> Image<'a> {
 
     pub fn symbol_mut(&mut self, id: SymbolId) -> &mut Symbol<'a> {
         &mut self.symbols[id.index()]
+    }
+
+    pub fn sections_by_id(&self) -> impl Iterator<Item = (SectionId, &Section<'a>)> {
+        (0..).map(SectionId).zip(&self.sections)
+    }
+
+    pub fn symbols_by_id(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
+        (0..).map(SymbolId).zip(&self.symbols)
+    }
+
+    /// A copy, without the notes, that shares names and contents with this image.
+    pub(crate) fn borrowed<'s>(&'s self) -> Image<'s> {
+        let section = |section: &'s Section| Section {
+            name: Cow::Borrowed(&section.name),
+            data: Cow::Borrowed(&section.data),
+            relocations: section.relocations.clone(),
+            ..*section
+        };
+        Image {
+            sections: self.sections.iter().map(section).collect(),
+            symbols: self.symbols.iter().map(Symbol::borrowed).collect(),
+            groups: self.groups.clone(),
+            address_significant: self.address_significant.clone(),
+            ..Image::new(self.header)
+        }
     }
 
     /// The first section of this name, by a linear search.

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use wavesmith_target::{Processor, Target};
+
 use crate::elf::*;
 use crate::records::{FileHeader, MAGIC, RelocationRecord, SectionHeader, Segment, SymbolRecord};
-use crate::{Error, ErrorKind, Header, Result};
+use crate::{Error, ErrorKind, FileKind, Header, Result};
 
 /// A parsed file. Parsing reads only the section and segment tables.
 #[derive(Clone, Debug)]
@@ -204,6 +206,15 @@ impl<'a> ElfFile<'a> {
         self.kind == ET_REL
     }
 
+    pub fn file_kind(&self) -> FileKind {
+        if self.is_relocatable() { FileKind::Relocatable } else { FileKind::Loadable }
+    }
+
+    /// The target that the header names, or else the note that does so in code object v2 and before.
+    pub fn target(&self) -> Option<Target> {
+        self.header.target().or_else(|| self.notes().ok()?.iter().find_map(ElfNote::target))
+    }
+
     /// The first section of this name.
     pub fn section_named(&self, name: &str) -> Option<&ElfSection<'a>> {
         self.sections.iter().find(|section| section.name == name)
@@ -326,6 +337,13 @@ impl<'a> ElfNote<'a> {
             notes.push(note);
         }
         Ok(notes)
+    }
+
+    /// The GPU of an `NT_AMD_HSA_ISA_VERSION` note: two lengths, then the three numbers of its version.
+    pub fn target(&self) -> Option<Target> {
+        let [_, major, minor, stepping] = *self.data.as_chunks().0.first_chunk().filter(|_| self.name == b"AMD" && self.kind == 3)?;
+        let number = |word| u8::try_from(u32::from_le_bytes(word)).ok();
+        Processor::with_version([number(major)?, number(minor)?, number(stepping)?]).map(Target::new)
     }
 
     fn parse(section: &'a [u8], offset: usize) -> Option<Self> {

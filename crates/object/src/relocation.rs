@@ -1,6 +1,6 @@
 //! The `R_AMDGPU_*` relocation types: their names, widths and arithmetic.
 
-use crate::{SectionId, SymbolId};
+use crate::{Image, SectionId, SymbolId};
 
 /// A place in a section whose value depends on an address that only the layout decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,39 @@ pub enum RelocationTarget {
     Symbol(SymbolId),
     /// The start of a section.
     Section(SectionId),
+}
+
+impl Relocation {
+    /// What the field holds in its section's `data`; zero if it lies outside.
+    pub(crate) fn load(&self, data: &[u8]) -> u64 {
+        let field = usize::try_from(self.offset).ok().and_then(|offset| data.get(offset..)?.get(..self.kind.width()));
+        field.unwrap_or_default().iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    }
+
+    /// Does nothing if the field lies outside `data`, which the writer reports by itself.
+    pub(crate) fn store(&self, value: u64, data: &mut [u8]) {
+        if let Some(field) = usize::try_from(self.offset).ok().and_then(|offset| data.get_mut(offset..)?.get_mut(..self.kind.width())) {
+            field.copy_from_slice(&value.to_le_bytes()[..field.len()]);
+        }
+    }
+}
+
+impl RelocationTarget {
+    pub fn symbol(self) -> Option<SymbolId> {
+        match self {
+            Self::Symbol(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The section that the target lies in, and its offset there.
+    pub fn position(self, image: &Image) -> Option<(SectionId, u64)> {
+        match self {
+            Self::None => None,
+            Self::Symbol(id) => Some((image.symbol(id).section()?, image.symbol(id).value)),
+            Self::Section(id) => Some((id, 0)),
+        }
+    }
 }
 
 /// An `R_AMDGPU_*` number.
@@ -91,6 +124,24 @@ impl RelocationKind {
     /// Whether the value is a distance from the relocated field.
     pub fn is_pc_relative(self) -> bool {
         self.uses_got() || matches!(self, Self::REL16 | Self::REL32 | Self::REL32_LO | Self::REL32_HI | Self::REL64)
+    }
+
+    /// What the field of an `SHT_REL` relocation holds for an addend; nothing if it does not fit.
+    pub(crate) fn stored_addend(self, addend: i64) -> Option<u64> {
+        match self {
+            Self::REL16 => self.value(addend as u64, 0),
+            _ if self.width() == 4 && i32::try_from(addend).is_err() && u32::try_from(addend).is_err() => None,
+            _ => Some(addend as u64),
+        }
+    }
+
+    /// The inverse of [`Self::stored_addend`].
+    pub(crate) fn loaded_addend(self, field: u64) -> i64 {
+        match self.width() {
+            2 => 4 * (i64::from(field as i16) + 1),
+            4 => i64::from(field as i32),
+            _ => field as i64,
+        }
     }
 
     /// The field's value for `target` (addend included) seen from `place`; nothing if it does not fit.

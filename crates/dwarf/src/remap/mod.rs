@@ -1,0 +1,148 @@
+//! Walks every place where DWARF names an address, and rewrites it through a map from old addresses to new.
+
+mod cursor;
+mod edits;
+mod frames;
+mod line_program;
+mod lists;
+mod units;
+
+use std::collections::HashSet;
+
+pub use edits::Rewritten;
+
+use crate::{Error, Result, SectionKind, Sections};
+use cursor::{Cursor, Field};
+use edits::Edits;
+
+/// Which side of an address is meant. Padding may come between the end of one function and the start of the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    Start,
+    End,
+}
+
+/// An address before and after an edit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moved {
+    pub old: u64,
+    pub new: u64,
+}
+
+/// Gives the sections that change when each address goes through `map`.
+///
+/// `map` is asked about every address that the sections name, so a map that records its questions lists them. It
+/// answers nothing for a number that is no address in the file, such as the zero that a linker leaves for dropped
+/// code; that number stays, and so does everything that counts from it. `.eh_frame` counts from its own address.
+pub fn remap(sections: &Sections, eh_frame: Moved, map: &mut dyn FnMut(u64, Edge) -> Option<u64>) -> std::result::Result<Vec<Rewritten>, Error> {
+    let mut remapper = Remapper { sections, map, edits: Edits::default(), visited: HashSet::new() };
+    remapper.units()?;
+    remapper.address_tables()?;
+    remapper.address_ranges()?;
+    remapper.list_tables(SectionKind::Loclists)?;
+    remapper.list_tables(SectionKind::Rnglists)?;
+    remapper.line_programs()?;
+    remapper.frames(SectionKind::Frame, Moved::default())?;
+    remapper.frames(SectionKind::EhFrame, eh_frame)?;
+    remapper.edits.apply(sections)
+}
+
+struct Remapper<'a, 'm> {
+    sections: &'a Sections<'a>,
+    map: &'m mut dyn FnMut(u64, Edge) -> Option<u64>,
+    edits: Edits,
+    /// The list entries that are done, since lists may share them.
+    visited: HashSet<(u8, usize)>,
+}
+
+impl<'a> Remapper<'a, '_> {
+    fn cursor(&self, section: SectionKind, at: usize) -> Cursor<'a> {
+        Cursor::new(self.sections, section, at)
+    }
+
+    fn moved(&mut self, old: u64, edge: Edge) -> Option<Moved> {
+        (self.map)(old, edge).map(|new| Moved { old, new })
+    }
+
+    /// Rewrites a field that holds an address.
+    fn address(&mut self, field: Field, edge: Edge) -> Result<Option<Moved>> {
+        let moved = self.moved(field.value, edge);
+        self.edits.set(field, moved.map_or(field.value, |moved| moved.new))?;
+        Ok(moved)
+    }
+
+    /// The new distance from `base` to the place that was `distance` bytes after it.
+    fn distance(&mut self, section: SectionKind, base: Moved, distance: u64, edge: Edge) -> Result<u64> {
+        if distance == 0 {
+            return Ok(0);
+        }
+        match self.moved(base.old.wrapping_add(distance), edge) {
+            Some(place) => place.new.checked_sub(base.new).ok_or_else(|| reordered(section, base.old, place.old)),
+            None => Ok(distance),
+        }
+    }
+
+    /// Rewrites the length of the range that begins at `start`.
+    fn length(&mut self, start: Option<Moved>, length: Field) -> Result<()> {
+        let Some(start) = start else { return Ok(()) };
+        let new = self.distance(length.section, start, length.value, Edge::End)?;
+        self.edits.set(length, new)
+    }
+
+    /// `.debug_addr`: the addresses that other sections name by their index.
+    fn address_tables(&mut self) -> Result<()> {
+        let mut section = self.cursor(SectionKind::Addr, 0);
+        while !section.is_done() {
+            let (_, mut table) = section.unit()?;
+            if table.fixed(2)?.value != 5 {
+                return Err(table.error("the table is not of DWARF 5"));
+            }
+            let size = usize::from(table.byte()?);
+            table.byte()?;
+            while !table.is_done() {
+                self.address(table.fixed(size)?, Edge::Start)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `.debug_aranges`: the code of each unit.
+    fn address_ranges(&mut self) -> Result<()> {
+        let mut section = self.cursor(SectionKind::Aranges, 0);
+        while !section.is_done() {
+            let start = section.at;
+            let (length, mut table) = section.unit()?;
+            table.bytes(2 + length.size as u64)?;
+            let size = usize::from(table.byte()?).max(1);
+            table.byte()?;
+            table.at = start + (table.at - start).next_multiple_of(2 * size);
+            while !table.is_done() {
+                let start = self.address(table.fixed(size)?, Edge::Start)?;
+                self.length(start, table.fixed(size)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Rewrites the `DW_OP_addr` operands of an expression, up to its first vendor operation.
+    fn expression(&mut self, mut expression: Cursor<'a>, encoding: gimli::Encoding) -> Result<()> {
+        let end = expression.end();
+        let bytes = &self.sections.get(expression.section)[expression.at..end];
+        if !bytes.contains(&gimli::DW_OP_addr.0) {
+            return Ok(());
+        }
+        let mut rest = crate::Slice::new(bytes, gimli::LittleEndian);
+        while let Ok(operation) = gimli::Operation::parse(&mut rest, encoding) {
+            if let gimli::Operation::Address { .. } = operation {
+                let size = usize::from(encoding.address_size);
+                expression.at = end - rest.len() - size;
+                self.address(expression.fixed(size)?, Edge::Start)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn reordered(section: SectionKind, first: u64, second: u64) -> Error {
+    Error::new(section, format!("the code that was at {second:#x} now comes before the code that was at {first:#x}"))
+}
