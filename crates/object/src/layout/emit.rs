@@ -202,7 +202,10 @@ impl Plan<'_> {
     fn write_table(&self, placement: &Placement, table: Table, part: usize, out: &mut [u8]) {
         let (style, entries, dynsym) = (&self.job.notes.style, &self.symbols.entries, &self.orders.dynsym);
         match table {
-            Table::Symtab => self.write_symbols(placement, SYMTAB, &self.orders.symtab, out),
+            Table::Symtab => {
+                put_all(out, [SymbolRecord { name: style.null_name.unwrap_or(0), ..SymbolRecord::default() }.to_bytes()]);
+                self.write_symbols(placement, SYMTAB, &self.orders.symtab, out);
+            }
             Table::Dynsym => self.write_symbols(placement, DYNSYM, dynsym, out),
             Table::SymtabShndx => {
                 let wide = |&index: &usize| match entries[index].home {

@@ -95,6 +95,7 @@ impl<'a> Fitting<'_, 'a> {
                 note.in_dynsym = differing(entry.in_dynsym, in_dynsym);
             }
         }
+        notes.style.null_name = self.loaded.symtab.first().and_then(|null| differing(0, null.symbol.name_offset));
         self.fit_hash_tables(notes);
         Ok(())
     }

@@ -72,6 +72,8 @@ options! {
         "rela" => rela: bool,
         /// The fields that the loader relocates hold their addends as well.
         "stored-addends" => stored_addends: bool,
+        /// The offset of the name of the null symbol in `.symtab`.
+        "null-name" => null_name: u32,
         "hash-buckets" => hash_buckets: u32,
         "gnu-buckets" => gnu_buckets: u32,
         "bloom-words" => bloom_words: u32,
