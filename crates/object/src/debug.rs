@@ -101,13 +101,6 @@ fn extents_of(image: &Image, addresses: &[u64]) -> Vec<Extent> {
 
 /// Adds the labels and the notes by which the debug information will follow an edit, or says why it could not.
 pub(crate) fn mark(image: &mut Image, kind: FileKind, addresses: &[u64], notes: &mut LayoutNotes) -> Result<(), String> {
-    for section in &image.sections {
-        if section.flags & SHF_COMPRESSED != 0 || section.name.starts_with(".zdebug") {
-            return Err(format!("its section {} is compressed, and so cannot follow the code", section.name));
-        } else if matches!(&*section.name, ".eh_frame_hdr" | ".gdb_index") {
-            return Err(format!("its section {} holds addresses that cannot follow the code", section.name));
-        }
-    }
     let addresses = if kind == FileKind::Loadable { addresses.to_vec() } else { made_up_addresses(image) };
     let relocated = Relocated::at(image, &addresses);
     if relocated.0.is_empty() {

@@ -164,7 +164,7 @@ impl<'a> Part<'a> {
             Role::Relocations(id) => {
                 let section = job.image.section(id);
                 let (kind, entry_size) = if job.rela() { (SHT_RELA, 24) } else { (SHT_REL, 16) };
-                let flags = SHF_INFO_LINK | if section.group.is_some() { SHF_GROUP } else { 0 };
+                let flags = if section.group.is_some() { SHF_GROUP } else { SHF_INFO_LINK };
                 let header = SectionHeader { size: section.relocations.len() as u64 * entry_size, ..shaped(kind, flags, 8, entry_size) };
                 (Cow::Owned([keys.relocation_prefix, &section.name].concat().into_bytes()), header)
             }

@@ -164,9 +164,13 @@ fn obstacle(file: &ElfFile, loaded: &Loaded) -> Option<String> {
     const PACKED_RELOCATIONS: [u32; 4] = [0x4000_0014, 0x6000_0001, 0x6000_0002, 0x6fff_ff00];
     const VERSION_TABLES: std::ops::RangeInclusive<u32> = 0x6fff_fffd..=0x6fff_ffff;
     let is_table = |kind| matches!(kind, SHT_RELA | SHT_REL | SHT_RELR | SHT_SYMTAB | SHT_DYNSYM | SHT_GROUP) || PACKED_RELOCATIONS.contains(&kind) || VERSION_TABLES.contains(&kind);
-    let mut sections = loaded.origins.iter().map(|&index| &file.sections[index as usize]);
-    if let Some(section) = sections.find(|section| is_table(section.kind) && !section.data.is_empty()) {
-        return Some(format!("its section {} refers to places or symbols, and is kept as bytes", section.name));
+    for section in loaded.origins.iter().map(|&index| &file.sections[index as usize]).filter(|section| !section.data.is_empty()) {
+        let holds_addresses = matches!(&*section.name, ".eh_frame_hdr" | ".gdb_index" | ".stack_sizes") && !file.is_relocatable();
+        if section.flags & SHF_COMPRESSED != 0 || section.name.starts_with(".zdebug") {
+            return Some(format!("its section {} is compressed, and so cannot follow the code", section.name));
+        } else if is_table(section.kind) || holds_addresses || section.name == ".llvm_bb_addr_map" {
+            return Some(format!("its section {} refers to places or symbols, and is kept as bytes", section.name));
+        }
     }
     let runs_unrelocated = file.kind == ET_EXEC && loaded.image.sections.iter().any(|section| section.is_loaded() && section.flags & SHF_WRITE != 0 && !section.data.is_empty());
     runs_unrelocated.then(|| "it is linked for a fixed address, so pointers in its data cannot be told from numbers".to_owned())
