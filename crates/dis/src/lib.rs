@@ -81,14 +81,36 @@ pub fn raw_image(code: &[u8]) -> Image<'_> {
 
 /// The whole text of a code object or, with [`Options::raw`], of bare code for `target`.
 pub fn disassemble(bytes: &[u8], target: Option<Target>, options: Options) -> Result<Vec<u8>, Error> {
-    let print = |mut program: Program, options| {
-        program.resolve();
-        Listing::new(&program, options).to_vec()
-    };
-    if options.raw {
-        let target = target.ok_or_else(|| Error("bare code does not say which GPU it is for; give one with --cpu".into()))?;
-        return Ok(print(Program::of_image(&raw_image(bytes), target), options));
+    with_program(bytes, target, options.raw, |program| Ok(Listing::new(program, options).to_vec()))
+}
+
+/// An excerpt of the kernels and functions whose symbols are `wanted`. It is an error if there is none.
+pub fn disassemble_kernels(bytes: &[u8], target: Option<Target>, options: Options, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<u8>, Error> {
+    with_program(bytes, target, options.raw, |program| {
+        let functions = Some(choose_functions(program, wanted)?);
+        Ok(Listing::new(program, Options { functions, ..options }).to_vec())
+    })
+}
+
+/// The value of [`Options::functions`] for the symbols that are `wanted`. It is an error if there is none.
+pub fn choose_functions(program: &Program, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<usize>, Error> {
+    let functions = program.functions();
+    let chosen: Vec<_> = (0..functions.len()).filter(|&index| wanted(program.name(&functions[index]))).collect();
+    match chosen.is_empty() {
+        true => Err(Error("no kernel or function has that name; `wavesmith info` lists them".into())),
+        false => Ok(chosen),
     }
-    let lifted = wavesmith_object::lift(bytes)?;
-    Ok(print(Program::of_file(&lifted, target_of(&lifted.image, target)?), options))
+}
+
+fn with_program(bytes: &[u8], target: Option<Target>, raw: bool, print: impl FnOnce(&Program) -> Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
+    let (image, lifted);
+    let mut program = if raw {
+        image = raw_image(bytes);
+        Program::of_image(&image, target.ok_or_else(|| Error("bare code does not say which GPU it is for; give one with --cpu".into()))?)
+    } else {
+        lifted = wavesmith_object::lift(bytes)?;
+        Program::of_file(&lifted, target_of(&lifted.image, target)?)
+    };
+    program.resolve();
+    print(&program)
 }

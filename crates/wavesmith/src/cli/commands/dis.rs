@@ -101,10 +101,6 @@ fn write(args: &Args, mut program: Program, original: &[u8], label: &str) -> Res
 
 fn chosen_functions(select: &SelectArgs, program: &Program, label: &str) -> Result<Option<Vec<usize>>> {
     let Some(pattern) = &select.kernel else { return Ok(None) };
-    let functions = program.functions();
-    let chosen: Vec<_> = (0..functions.len()).filter(|&index| select.wants_kernel(program.name(&functions[index]))).collect();
-    if chosen.is_empty() {
-        return Err(Failure::new(format!("{label} has no kernel or function `{pattern}`; `wavesmith info` lists them")));
-    }
-    Ok(Some(chosen))
+    let chosen = wavesmith_dis::choose_functions(program, &|symbol| select.wants_kernel(symbol));
+    chosen.map(Some).about(&format!("{label}: --kernel {pattern}"))
 }

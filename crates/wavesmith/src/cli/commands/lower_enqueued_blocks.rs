@@ -1,11 +1,68 @@
 //! `wavesmith lower-enqueued-blocks`.
 
-use crate::cli::{Failure, Result};
+use std::io::Write;
+use std::path::PathBuf;
+
+use wavesmith_llvm_ir::{Error, Version};
+
+use crate::cli::{Excerpt, Failure, Input, Message, Output, Result, Status};
 
 /// Give OpenCL enqueued blocks their runtime handles
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  wavesmith lower-enqueued-blocks kernel.ll -o lowered.ll
+  wavesmith lower-enqueued-blocks --llvm 14 kernel.ll -o lowered.ll --metadata metadata.s")]
+pub struct Args {
+    /// LLVM IR text; `-` is standard input
+    input: PathBuf,
 
-pub fn run(_args: Args) -> Result {
-    Err(Failure::new("`lower-enqueued-blocks` is not written yet"))
+    /// Where to write the lowered IR [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The compiler that will read the result: 6, 14, 16, 19 or 22
+    #[arg(long, value_name = "VERSION", default_value = "22")]
+    llvm: Version,
+
+    /// Also write the runtime metadata that names the handles, as an assembler directive
+    #[arg(long, value_name = "FILE")]
+    metadata: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result {
+    let input = Input::open(&args.input)?;
+    let lowered = wavesmith_llvm_ir::lower(&input, args.llvm).map_err(|error| report(error, input.name(), &input))?;
+    let mut outputs = vec![(Output::create(args.output.as_deref())?, &lowered[..])];
+    let directive;
+    if let Some(path) = &args.metadata {
+        let name = format!("{} (lowered)", input.name());
+        directive = wavesmith_llvm_ir::metadata(&lowered, args.llvm).map_err(|error| report(error, &name, &lowered))?;
+        outputs.push((Output::create(Some(path))?, directive.as_bytes()));
+    }
+    for (output, bytes) in &mut outputs {
+        output.write_all(bytes)?;
+    }
+    outputs.into_iter().try_for_each(|(output, _)| output.finish())?;
+    Ok(Status::Success)
+}
+
+fn report(error: Error, name: &str, text: &[u8]) -> Failure {
+    let mut message = Message::error(&error.message);
+    match error.span {
+        Some(span) => {
+            let start = text[..span.start].iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+            let line = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+            message.place = Some(Excerpt {
+                file: name.to_owned(),
+                line: 1 + text[..start].iter().filter(|&&byte| byte == b'\n').count(),
+                text: String::from_utf8_lossy(line).trim_end().to_owned(),
+                span: span.start - start..span.end - start,
+                label: String::new(),
+            });
+        }
+        None => message.text = format!("{name}: {}", error.message),
+    }
+    message.help.push(error.help.to_owned());
+    message.print();
+    Failure::Reported
 }
