@@ -4,8 +4,7 @@ use std::fmt::Write;
 
 use crate::Listing;
 use crate::text::Text;
-use wavesmith_abi::KernelDescriptor;
-use wavesmith_flow::{Entry, Jump, Liveness, Placed, RegisterSet};
+use wavesmith_flow::{Liveness, RegisterSet};
 use wavesmith_isa::{File, Inst, Isa, Registers};
 use wavesmith_program::{Function, Program};
 
@@ -23,30 +22,13 @@ pub(crate) struct Annotations {
     live: Vec<String>,
 }
 
-/// A function's control flow. Its addresses are offsets in the section.
-pub(crate) fn flow_of(program: &Program, function: &Function) -> wavesmith_flow::Function {
-    let insts = program.instructions(function).map(|(address, inst)| Placed { address, inst }).collect();
-    let known = program.references().jumps_in(function.location()..function.at(function.end)).iter();
-    let jumps: Vec<_> = known.map(|jump| Jump { from: jump.from.offset, to: if jump.to.section == function.section { jump.to.offset } else { u64::MAX } }).collect();
-    wavesmith_flow::Function::new(insts, if function.kernel.is_some() { Entry::Kernel } else { Entry::Called }, &jumps)
-}
-
-/// The descriptor of a kernel, of any code object version.
-pub(crate) fn descriptor_of(program: &Program, function: &Function) -> Option<KernelDescriptor> {
-    let kernel = function.kernel?;
-    Some(match kernel.descriptor_symbol {
-        Some(_) => KernelDescriptor::from_bytes(program.bytes_at(kernel.descriptor)?, program.target()),
-        None => wavesmith_abi::KernelCode::from_bytes(program.bytes_at(kernel.descriptor)?, program.target()).descriptor(),
-    })
-}
-
 impl Annotations {
     /// Nothing when the function's instructions need no comments.
     pub fn new(listing: &Listing, function: &Function) -> Option<Annotations> {
         let (program, options) = (listing.program, &listing.options);
         let code = &program.image().section(function.section).data[function.entry as usize..function.end as usize];
         let redirects = program.target().processor.is_gfx125_family() && code.as_chunks::<4>().0.iter().any(|word| word[2..] == SET_VGPR_MSB);
-        let flow = (redirects || options.live).then(|| flow_of(program, function));
+        let flow = (redirects || options.live).then(|| program.flow(function));
         let live = flow.as_ref().filter(|_| options.live).map_or_else(Vec::new, |flow| live_comments(program, function, flow));
         let base = options.addresses.then(|| program.address(function.at(0)));
         (base.is_some() || flow.is_some()).then_some(Annotations { base, flow, redirects, live })
@@ -125,7 +107,7 @@ fn live_comments(program: &Program, function: &Function, flow: &wavesmith_flow::
     let liveness = Liveness::new(flow);
     let named = |file, limit| liveness.named().runs(file, limit).last().map_or(0, |run: Registers| run.first + run.count);
     let sgprs = wavesmith_abi::Hardware::of(&program.target()).addressable_sgprs as u16;
-    let limits = match descriptor_of(program, function) {
+    let limits = match program.descriptor(function) {
         Some(descriptor) => [descriptor.usable_sgprs(true, true), descriptor.arch_vgprs(), descriptor.agprs()].map(|count| count as u16),
         None => [0; 3],
     };

@@ -13,6 +13,7 @@ mod reference;
 mod resolve;
 mod scan;
 mod tables;
+mod views;
 mod walk;
 
 pub use identity::Identity;
