@@ -1,10 +1,251 @@
-//! `wavesmith llvm-objdump`.
+//! `wavesmith llvm-objdump`: that tool's flags over `wavesmith_inspect::objdump`.
 
 use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
 
-use crate::cli::{Failure, Result};
+use wavesmith_inspect::objdump::{self, Options, Seen};
+use wavesmith_object::ElfFile;
+
+use crate::cli::{
+    About, Failure, Found, Input, Jobs, Message, Output, Result, SelectArgs, Status, TargetArgs,
+};
+
+const TOOL: &str = "llvm-objdump";
+
+const HELP: &str = "\
+List AMD GPU code objects as llvm-objdump does
+
+Usage: wavesmith llvm-objdump [OPTIONS] FILE...
+
+Options:
+  -d, --disassemble                List the code sections
+  -D, --disassemble-all            List all sections
+      --disassemble-symbols=NAMES  List only these symbols, separated by commas
+  -z, --disassemble-zeroes         List runs of zeros too
+  -j, --section=NAME               Show only this section; may be repeated
+  -r, --reloc                      Show relocations
+  -l, --line-numbers               Show source lines in the listing
+  -t, --syms                       Show the symbol table
+  -h, --section-headers            Show the section table
+  -s, --full-contents              Show the bytes of sections
+  -C, --demangle                   Demangle names
+      --symbolize-operands         Give branch targets labels
+      --no-leading-addr            Leave out the addresses of symbols and relocations
+      --no-show-raw-insn           Accepted; as in LLVM, an AMDGPU listing keeps its comments
+      --mcpu=GPU                   Decode for this GPU; in a library, choose its code objects
+      --mattr=FEATURES             Features, such as +wavefrontsize64
+      --triple=TRIPLE              Must be for amdgcn, as must --arch-name
+      --help, --version
+
+Examples:
+  wavesmith llvm-objdump -d kernel.co
+  wavesmith llvm-objdump -D -j .rodata kernel.co
+  wavesmith llvm-objdump -d --mcpu=gfx942 --disassemble-symbols=scale libkernels.so
+";
+
+/// Each letter and the long flag that it stands for.
+const LETTERS: [(char, &str); 11] = [
+    ('d', "disassemble"),
+    ('D', "disassemble-all"),
+    ('z', "disassemble-zeroes"),
+    ('j', "section"),
+    ('r', "reloc"),
+    ('l', "line-numbers"),
+    ('t', "syms"),
+    ('h', "section-headers"),
+    ('s', "full-contents"),
+    ('C', "demangle"),
+    ('v', "version"),
+];
+
+const TAKE_VALUES: [&str; 6] = [
+    "section",
+    "disassemble-symbols",
+    "mcpu",
+    "mattr",
+    "triple",
+    "arch-name",
+];
+
+#[derive(Default)]
+struct Request {
+    options: Options,
+    target: TargetArgs,
+    files: Vec<PathBuf>,
+    /// Text to print instead of reading any file.
+    answer: Option<String>,
+}
+
+fn unsupported(flag: &str) -> Failure {
+    Failure::usage(format!(
+        "{TOOL}: the option `{flag}` is not supported; `--help` lists those that are"
+    ))
+}
+
+impl Request {
+    fn parse(arguments: Vec<OsString>) -> Result<Request> {
+        let mut request = Request::default();
+        let mut arguments = arguments.into_iter();
+        while let Some(argument) = arguments.next() {
+            let Some(flag) = argument
+                .to_str()
+                .filter(|text| text.starts_with('-') && text.len() > 1)
+            else {
+                request.files.push(argument.into());
+                continue;
+            };
+            if flag == "--" {
+                request.files.extend(arguments.by_ref().map(PathBuf::from));
+                break;
+            }
+            let mut value_of = |name: &str, attached: Option<&str>| {
+                let next = attached
+                    .map(str::to_owned)
+                    .or_else(|| Some(arguments.next()?.to_string_lossy().into_owned()));
+                next.ok_or_else(|| Failure::usage(format!("{TOOL}: `--{name}` needs a value")))
+            };
+            let word = flag.strip_prefix("--").unwrap_or(&flag[1..]);
+            let (name, attached) = word
+                .split_once('=')
+                .map_or((word, None), |(name, value)| (name, Some(value)));
+            if TAKE_VALUES.contains(&name) {
+                request.set_value(name, value_of(name, attached)?)?;
+            } else if !request.set_switch(word) {
+                for (at, letter) in flag.char_indices().skip(1) {
+                    match LETTERS
+                        .iter()
+                        .find(|known| known.0 == letter)
+                        .ok_or_else(|| unsupported(flag))?
+                        .1
+                    {
+                        name @ "section" => {
+                            let rest = Some(flag[at + 1..].trim_start_matches('='))
+                                .filter(|rest| !rest.is_empty());
+                            request.set_value(name, value_of(name, rest)?)?;
+                            break;
+                        }
+                        name => _ = request.set_switch(name),
+                    }
+                }
+            }
+        }
+        Ok(request)
+    }
+
+    /// Returns whether there is such a switch.
+    fn set_switch(&mut self, name: &str) -> bool {
+        let options = &mut self.options;
+        match name {
+            "disassemble" => options.disassemble = true,
+            "disassemble-all" => options.disassemble_all = true,
+            "disassemble-zeroes" => options.disassemble_zeroes = true,
+            "reloc" => options.relocations = true,
+            "line-numbers" => options.line_numbers = true,
+            "syms" => options.symbol_table = true,
+            "section-headers" | "headers" => options.section_headers = true,
+            "full-contents" => options.contents = true,
+            "demangle" => options.demangle = true,
+            "symbolize-operands" => options.label_branch_targets = true,
+            "no-leading-addr" | "no-addresses" => options.hide_addresses = true,
+            "no-show-raw-insn" => {}
+            "help" => self.answer = Some(HELP.to_owned()),
+            "version" => {
+                self.answer = Some(format!(
+                    "wavesmith {} as {TOOL}\n",
+                    env!("CARGO_PKG_VERSION")
+                ))
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn set_value(&mut self, name: &str, value: String) -> Result<()> {
+        match name {
+            "section" => _ = self.options.only_sections.insert(value),
+            "disassemble-symbols" => self
+                .options
+                .only_symbols
+                .extend(value.split(',').map(str::to_owned)),
+            "mcpu" => self.target.cpu = Some(value),
+            "mattr" => self
+                .target
+                .features
+                .get_or_insert_default()
+                .extend([",", &value]),
+            _ if value.split('-').next() == Some("amdgcn") => {}
+            _ => {
+                return Err(Failure::usage(format!(
+                    "{TOOL}: `--{name}={value}` is not supported; only amdgcn is"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn dump(&self, input: &Input, seen: &mut Seen, output: &mut Output) -> Result<()> {
+        // For a single code object `--mcpu` overrides the file; in a library it chooses.
+        let chosen = self.target.target()?;
+        let select = SelectArgs {
+            target: self.target.clone(),
+            ..SelectArgs::default()
+        };
+        let mut dump = |label: &str, bytes: &[u8], target: Option<_>| {
+            let target = target
+                .map(|target| self.target.apply_features(target))
+                .transpose()?;
+            objdump::dump(label, bytes, target, &self.options, seen, output).about(label)
+        };
+        if ElfFile::is_code_object(input) {
+            let stated = ElfFile::parse(input).about(input.name())?.target();
+            return dump(input.name(), input, chosen.or(stated));
+        }
+        let copy = |found: &Found| Ok((found.label.clone(), found.bytes.to_vec(), found.target));
+        select.for_each(input, Jobs::ONE, copy, |(label, bytes, target)| {
+            dump(&label, &bytes, target)
+        })
+    }
+}
 
 /// `arguments` are those after the command's name.
-pub fn run(_arguments: Vec<OsString>) -> Result {
-    Err(Failure::new("`llvm-objdump` is not written yet"))
+pub fn run(arguments: Vec<OsString>) -> Result {
+    let mut request = Request::parse(arguments)?;
+    let mut output = Output::stdout()?;
+    if let Some(answer) = &request.answer {
+        output.write_all(answer.as_bytes())?;
+        return output.finish().map(|()| Status::Success);
+    }
+    if !request.options.shows_anything() {
+        return Err(Failure::usage(format!(
+            "{TOOL}: say what to show, such as -d for the code; `--help` lists the options"
+        )));
+    }
+    if request.files.is_empty() {
+        request.files.push("a.out".into());
+    }
+    let mut seen = Seen::default();
+    for path in &request.files {
+        let input = Input::open(path)?;
+        request.dump(&input, &mut seen, &mut output)?;
+        output.flush()?;
+        for name in request
+            .options
+            .only_symbols
+            .difference(&std::mem::take(&mut seen.symbols))
+        {
+            Message::warning(format!(
+                "'{}': failed to disassemble missing symbol {name}",
+                input.name()
+            ))
+            .print_like_llvm(TOOL);
+        }
+    }
+    output.finish()?;
+    if seen.sections.is_empty() {
+        for name in &request.options.only_sections {
+            Message::warning(format!("section '{name}' mentioned in a -j/--section option, but not found in any input file")).print_like_llvm(TOOL);
+        }
+    }
+    Ok(Status::Success)
 }

@@ -1,0 +1,91 @@
+//! The comments of `-l`: the function and the source line, each time that they change.
+
+use std::io::{self, Write};
+
+use wavesmith_dwarf::LineTable;
+use wavesmith_object::elf::{STT_AMDGPU_HSA_KERNEL, STT_FUNC, STT_NOTYPE, STT_OBJECT};
+use wavesmith_object::{ElfFile, ElfSymbol};
+
+use super::Options;
+
+pub(super) struct SourceLines<'a> {
+    table: &'a LineTable,
+    /// By section, address and size.
+    symbols: Vec<&'a ElfSymbol<'a>>,
+    function: Option<&'a str>,
+    place: Option<(&'a str, u32)>,
+}
+
+impl<'a> SourceLines<'a> {
+    pub fn new(table: &'a LineTable, symbols: &'a [ElfSymbol<'a>]) -> SourceLines<'a> {
+        let names_code = |symbol: &&ElfSymbol| {
+            matches!(
+                symbol.kind,
+                STT_NOTYPE | STT_FUNC | STT_OBJECT | STT_AMDGPU_HSA_KERNEL
+            )
+        };
+        let mut symbols: Vec<_> = symbols
+            .iter()
+            .filter(names_code)
+            .filter(|symbol| symbol.section.is_some())
+            .collect();
+        symbols.sort_by_key(|symbol| (symbol.section, symbol.value, symbol.size));
+        SourceLines {
+            table,
+            symbols,
+            function: None,
+            place: None,
+        }
+    }
+
+    /// `offset` counts from the start of the section.
+    pub fn comment(
+        &mut self,
+        file: &ElfFile,
+        section: u32,
+        offset: u64,
+        options: &Options,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let base = if file.is_relocatable() {
+            0
+        } else {
+            file.sections[section as usize].address
+        };
+        let address = base.wrapping_add(offset);
+        let before = self
+            .symbols
+            .partition_point(|symbol| (symbol.section, symbol.value) <= (Some(section), address));
+        let holds = |symbol: &&&ElfSymbol| {
+            symbol.section == Some(section)
+                && (symbol.size == 0 || address - symbol.value < symbol.size)
+        };
+        let function = self.symbols[..before]
+            .last()
+            .filter(holds)
+            .map(|symbol| &*symbol.name);
+        let place = self
+            .table
+            .at(section, address)
+            .map(|row| (self.table.file(row), row.line));
+
+        let entered = function.filter(|&name| {
+            !self
+                .function
+                .is_some_and(|last| std::ptr::eq(last, name) || last == name)
+        });
+        if let Some(name) = entered.map(|name| options.shown(name)) {
+            writeln!(
+                out,
+                "; {name}{}:",
+                if name.ends_with("()") { "" } else { "()" }
+            )?;
+        }
+        if let Some((file, line @ 1..)) = place.filter(|_| entered.is_some() || place != self.place)
+        {
+            writeln!(out, "; {file}:{line}")?;
+        }
+        (self.function, self.place) = (function, place);
+        Ok(())
+    }
+}
