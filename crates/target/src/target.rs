@@ -39,7 +39,7 @@ pub struct Target {
     pub sramecc: Setting,
     /// The wave size that a feature asked for. See [`Target::wave_size`].
     pub requested_wave_size: Option<WaveSize>,
-    /// `+real-true16`: LLVM's text names the halves of registers.
+    /// `+real-true16`: LLVM's text names the halves of registers. The default on gfx11 only.
     pub real_true16: bool,
     /// `+cumode`: a work-group stays on one compute unit.
     pub cu_mode: bool,
@@ -74,7 +74,7 @@ impl Target {
             xnack: setting(processor.has_xnack()),
             sramecc: setting(processor.has_sramecc()),
             requested_wave_size: None,
-            real_true16: false,
+            real_true16: processor.major() == 11,
             cu_mode: false,
             tg_split: false,
         }

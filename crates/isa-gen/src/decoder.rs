@@ -1,0 +1,76 @@
+//! Builds the decoder's tables for one GPU, and refuses forms that overlap.
+
+use crate::Result;
+use crate::tables::Tables;
+use wavesmith_isa_tables::{Bucket, Link, Piece, Words};
+
+/// The bits that choose a form.
+pub struct Pattern<'a> {
+    pub form: u16,
+    pub name: &'a str,
+    pub mask: Words,
+    pub value: Words,
+    /// The bits of its opcode in the first word.
+    pub opcode_bits: u32,
+    /// It stands for the opcodes that no row has.
+    pub fallback: bool,
+}
+
+const TOP: u32 = 0xff80_0000;
+/// The widest key within a bucket. Beyond it, chains get longer instead.
+const KEY_BITS: u32 = 10;
+
+impl Pattern<'_> {
+    fn could_match(&self, word: u32, known: u32) -> bool {
+        (self.value.0[0] ^ word) & self.mask.0[0] & known == 0
+    }
+
+    fn weight(&self) -> u32 {
+        self.mask.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    /// Whether some bytes match both, without this one being a special case of the other.
+    fn clashes_with(&self, wider: &Pattern) -> bool {
+        let shared = self.mask.zip(wider.mask, |a, b| a & b);
+        self.value.agrees(wider.value, shared) && (shared != wider.mask || shared == self.mask)
+    }
+}
+
+/// One bucket for each value of the top nine bits.
+pub fn buckets(patterns: &[Pattern], tables: &mut Tables) -> Result<[Bucket; 512]> {
+    let mut buckets = [Bucket::default(); 512];
+    for (top, slot) in (0..).zip(&mut buckets) {
+        let here = patterns.iter().filter(|p| p.could_match(top << 23, TOP));
+        *slot = bucket(here.collect(), !TOP, tables)?;
+    }
+    Ok(buckets)
+}
+
+/// A bucket that tells these patterns apart by their opcode bits within `free`.
+pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Result<Bucket> {
+    patterns.sort_by_key(|p| (p.fallback, std::cmp::Reverse(p.weight())));
+    let bits = patterns.iter().fold(0, |all, p| all | p.opcode_bits) & free;
+    let end = 32 - bits.leading_zeros();
+    let start = bits.trailing_zeros().max(end.saturating_sub(KEY_BITS)).min(end);
+    let key = Piece::new(start as u8, (end - start) as u8);
+    let key_mask = ((1 << key.width) - 1) << start;
+    let mut slots = Vec::new();
+    for value in 0..1 << key.width {
+        let chain: Vec<_> = patterns.iter().filter(|p| p.could_match(value << start, key_mask)).collect();
+        for (index, first) in chain.iter().enumerate() {
+            if let Some(second) = chain[index + 1..].iter().find(|p| !p.fallback && first.clashes_with(p)) {
+                return Err(format!("forms of `{}` and `{}` overlap", first.name, second.name));
+            }
+        }
+        let link = |p: &&&Pattern| Link {
+            mask: p.mask.0[0],
+            value: p.value.0[0] & p.mask.0[0],
+            form: p.form,
+            deep: u16::from(p.mask.0[1..].iter().any(|&word| word != 0)),
+        };
+        // Form 0 of every GPU is a word of no known encoding.
+        let links: Vec<_> = chain.iter().map(link).chain([Link::default()]).collect();
+        slots.push(tables.links.add(&links).start);
+    }
+    Ok(Bucket { slots: tables.slots.add(&slots).start, key, padding: 0 })
+}

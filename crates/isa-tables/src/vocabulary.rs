@@ -1,0 +1,295 @@
+//! The closed sets of things that the description can name and Rust code gives meaning to.
+
+named! {
+    /// The syntax and the encoding of an operand.
+    Kind {
+        /// A register or a constant, numbered as in a 9-bit source field.
+        Value = "value",
+        /// The word `off`.
+        Off = "off",
+        Integer = "integer",
+        /// A literal that the opcode always has, as in `v_fmaak_f32`.
+        Constant = "constant",
+        Branch = "branch",
+        WaitCounts = "wait_counts",
+        Dependencies = "dependencies",
+        Delay = "delay",
+        HardwareRegister = "hwreg",
+        Message = "message",
+        IndexMode = "index_mode",
+        Version = "version",
+        ExportTarget = "export_target",
+        ExportSource = "export_source",
+        Attribute = "attribute",
+        Slot = "slot",
+        ImageAddress = "image_address",
+        /// The modifiers: `name`, or `name:value`.
+        Flag = "flag",
+        Number = "number",
+        Bits = "bits",
+        Choice = "choice",
+        OutputScale = "output_scale",
+        DppControl = "dpp_control",
+        Dpp8 = "lanes",
+        BoundControl = "bound_control",
+        Format = "format",
+        TemporalHint = "temporal_hint",
+        Swizzle = "swizzle",
+    }
+}
+
+named! {
+    /// How an operand reads a constant.
+    Number {
+        /// Any 32-bit value. Floats are single precision.
+        B32 = "b32",
+        /// A 16-bit integer. Floats are still single precision.
+        I16 = "i16",
+        F16 = "f16",
+        Bf16 = "bf16",
+        PackedF16 = "pkf16",
+        PackedBf16 = "pkbf16",
+        /// Packed halves where an inline constant fills both.
+        SplatF16 = "splatf16",
+        I64 = "i64",
+        F64 = "f64",
+    }
+}
+
+named! {
+    /// Where a register operand's width comes from.
+    Width {
+        Fixed = "fixed",
+        /// One register for each of `offen` and `idxen`, two for `addr64`, else `off`.
+        BufferAddress = "buffer_address",
+        /// One more with `tfe`.
+        PlusStatus = "plus_status",
+        /// By `dmask`, `d16` and `tfe`.
+        ImageData = "image_data",
+        /// By the format of matrix A or B: 8, 6 or 4 bits an element.
+        MatrixA = "matrix_a",
+        MatrixB = "matrix_b",
+    }
+}
+
+named! {
+    /// A choice about one operand. The first ten say what a [`Kind::Value`] may be.
+    Allow {
+        Vgpr = "vgpr",
+        Agpr = "agpr",
+        /// SGPRs, trap registers, VCC and the other ordinary scalar pairs.
+        Sgpr = "sgpr",
+        M0 = "m0",
+        Exec = "exec",
+        Null = "null",
+        /// `src_scc`, the apertures and the other read-only values.
+        ReadOnly = "read_only",
+        LdsDirect = "lds_direct",
+        Inline = "inline",
+        Literal = "literal",
+        Literal64 = "literal64",
+        /// `neg` and `abs` of a constant change the constant, since the encoding has no bits for them.
+        Fold = "fold",
+        /// It names half a register. Without a bit of its own, the half is bit 7 of the register's number.
+        Half = "half",
+        /// A tuple may start at an odd register on any GPU.
+        Unaligned = "unaligned",
+        /// Even a single register must be even where tuples must.
+        Even = "even",
+        /// The low bit of the number is the opposite of the first dual destination's.
+        OppositeParity = "opposite_parity",
+        Reads = "reads",
+        Writes = "writes",
+        /// It may be left out.
+        Optional = "optional",
+        /// A modifier that must be written.
+        Required = "required",
+        /// A modifier or optional operand that is printed at its default value too.
+        Always = "always",
+        Signed = "signed",
+        /// It takes both the signed and the unsigned range.
+        EitherSign = "either_sign",
+        /// The field is signed, but a negative value breaks a rule. With no `signed`, the top bit must be clear.
+        NotNegative = "not_negative",
+        Hex = "hex",
+        /// Decimal where an inline constant could hold it, else hexadecimal.
+        SmallDecimal = "small_decimal",
+        /// LLVM prints it only with `+real-true16`.
+        True16Only = "true16_only",
+        /// No comma follows it.
+        NoComma = "no_comma",
+        /// An address may stand here, to be filled in later.
+        Late = "late",
+    }
+}
+
+named! {
+    /// A property of a form that only this crate's users inside the instruction set need, rules included.
+    Trait {
+        /// Stands for every opcode of an encoding that has no instruction, to give its length.
+        Unknown = "unknown",
+        /// Another spelling of bytes that decode as a different form.
+        TextOnly = "text_only",
+        /// Its text may choose another form, so exact printing has to parse it again.
+        Ambiguous = "ambiguous",
+        DualX = "dual_x",
+        DualY = "dual_y",
+        /// The 96-bit dual encoding.
+        Dual3 = "dual3",
+        /// Waits on its counters instead of raising them.
+        Waits = "waits",
+        /// A `d16` load into one half of its destination.
+        LowHalf = "low_half",
+        HighHalf = "high_half",
+        /// The data operand is also written when the instruction returns a value.
+        ReturnsInData = "returns_in_data",
+        /// With `gds` it also counts on the export counter.
+        MayUseGds = "may_use_gds",
+        /// Parts of an image address.
+        ImageOffset = "image_offset",
+        ImageBias = "image_bias",
+        ImageCompare = "image_compare",
+        ImageGradients = "image_gradients",
+        ImageG16 = "image_g16",
+        /// A level of detail, a clamp or a mip level.
+        ImageLevel = "image_level",
+        ImageNoCoordinates = "image_no_coordinates",
+        Gather = "gather",
+        Msaa = "msaa",
+        Node64 = "node64",
+        BvhDual = "bvh_dual",
+        Bvh8 = "bvh8",
+        /// From here on: a rule of `rules.rs` applies. The order matters there.
+        ConstantBus = "constant_bus",
+        OneScalar = "one_scalar",
+        /// M0 as the lane is not counted on the constant bus.
+        LaneInM0 = "lane_in_m0",
+        DistinctDestination = "distinct_destination",
+        WholeAccumulator = "whole_accumulator",
+        WideDpp = "wide_dpp",
+        StatusFlag = "status_flag",
+        Image = "image",
+        ScalarPairs = "scalar_pairs",
+    }
+}
+
+named! {
+    /// A property of a GPU that Rust code asks about.
+    Feature {
+        AlignedTuples = "aligned_tuples",
+        UnpackedD16 = "unpacked_d16",
+        ImageTfe = "image_tfe",
+        ImageDim = "image_dim",
+        /// Gradients are 16-bit by opcode, not by `a16`.
+        G16 = "g16",
+        /// The last address of a list may be a tuple.
+        PartialNsa = "partial_nsa",
+        WaveShifts = "wave_shifts",
+        RowShare = "row_share",
+        RowNewBroadcast = "row_newbcast",
+        Literal64 = "literal64",
+        UnifiedFormat = "unified_format",
+        RotateSwizzle = "rotate_swizzle",
+        MessageOperations = "message_operations",
+        HoldCount = "hold_count",
+        /// Dual moves read their sources by different ports.
+        DualMovePorts = "dual_move_ports",
+        /// Both halves of a dual instruction may read the same VGPR.
+        DualSameSource = "dual_same_source",
+        TwoScalars = "two_scalars",
+    }
+}
+
+named! {
+    /// A field that Rust code reads by name, in whichever encoding has it.
+    Known {
+        Offen = "offen",
+        Idxen = "idxen",
+        Addr64 = "addr64",
+        Tfe = "tfe",
+        Dmask = "dmask",
+        D16 = "d16",
+        A16 = "a16",
+        Dim = "dim",
+        Nsa = "nsa",
+        Vaddr4 = "vaddr4",
+        Returns = "returns",
+        Gds = "gds",
+        Th = "th",
+        Scope = "scope",
+        DppControl = "dpp_ctrl",
+        FormatA = "format_a",
+        FormatB = "format_b",
+        Compressed = "compr",
+        Vmcnt = "vmcnt",
+        Expcnt = "expcnt",
+        Lgkmcnt = "lgkmcnt",
+        DualDestination = "vdstx",
+        ResultSelect = "dst_sel",
+        ResultUnused = "dst_unused",
+        ResultHalf = "vdst_half",
+    }
+}
+
+named! {
+    /// The suffix that chooses a form.
+    Variant {
+        /// Not a vector ALU form; LLVM lets `_e32` choose it.
+        Plain = "",
+        E32 = "_e32",
+        E64 = "_e64",
+        Sdwa = "_sdwa",
+        Dpp = "_dpp",
+        E64Dpp = "_e64_dpp",
+    }
+}
+
+named! {
+    /// What a number below 256 means in a source field.
+    Source {
+        Invalid = "invalid",
+        Sgpr = "sgpr",
+        Trap = "ttmp",
+        /// Half of a named pair, such as `vcc_lo`.
+        Special = "special",
+        M0 = "m0",
+        Exec = "exec",
+        Null = "null",
+        ReadOnly = "read_only",
+        LdsDirect = "lds_direct",
+        Integer = "integer",
+        Float = "float",
+        Literal = "literal",
+        Literal64 = "literal64",
+    }
+}
+
+named! {
+    /// A list of names for the values of a field.
+    Names {
+        HardwareRegister = "hwreg",
+        Message = "message",
+        GsOperation = "gs_operation",
+        SystemOperation = "system_operation",
+        ExportTarget = "export_target",
+        DataFormat = "data_format",
+        NumberFormat = "number_format",
+        UnifiedFormat = "unified_format",
+        DelayInstruction = "delay_instruction",
+        DelaySkip = "delay_skip",
+        Version = "version",
+        Select = "select",
+        Unused = "unused",
+        Dim = "dim",
+        Scope = "scope",
+        LoadHint = "load_hint",
+        StoreHint = "store_hint",
+        AtomicHint = "atomic_hint",
+        MatrixFormat = "matrix_format",
+        MatrixScale = "matrix_scale",
+        MatrixScaleFormat = "matrix_scale_format",
+    }
+}
+
+/// The producers' habits that the description declares, by their words in a `dis` note.
+pub const HABITS: [&str; 2] = ["unused-src=0x80", "unused-op_sel_hi=0"];

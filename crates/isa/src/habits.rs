@@ -1,0 +1,54 @@
+//! Producers' habits of filling the bits that an instruction does not use.
+
+use crate::Inst;
+use std::fmt;
+use wavesmith_isa_tables::{Form, HABITS, Shape, Words};
+
+/// A producer's way of filling bits that the hardware ignores, stated once for a file. It displays as `key=value` words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Habits(u8);
+
+impl Habits {
+    /// The habits that leave the fewest notes on these instructions; a sample of a few thousand is enough.
+    pub fn of(instructions: &mut dyn Iterator<Item = Inst>) -> Habits {
+        let mut votes = [0i64; HABITS.len()];
+        for inst in instructions {
+            let base = inst.form().base;
+            for (vote, flips) in votes.iter_mut().zip(inst.shape().habits) {
+                let flipped = [0, 1].map(|word| (inst.word(word) ^ base.0[word]) & flips[word]);
+                *vote += i64::from(flipped == flips) - i64::from(flipped == [0, 0]);
+            }
+        }
+        Habits((0..).zip(votes).map(|(bit, vote)| u8::from(vote > 0) << bit).sum())
+    }
+
+    /// Reads what `Display` wrote.
+    pub fn parse(text: &str) -> Result<Habits, String> {
+        text.split_whitespace().try_fold(Habits(0), |habits, word| {
+            match HABITS.iter().position(|known| *known == word) {
+                Some(bit) => Ok(Habits(habits.0 | 1 << bit)),
+                None => Err(format!("unknown default `{word}`; the known ones are {}", HABITS.join(" and "))),
+            }
+        })
+    }
+
+    /// A form's words before any operand is written.
+    #[inline(always)]
+    pub(crate) fn base(self, form: &Form, shape: &Shape) -> Words {
+        let mut base = form.base;
+        if self.0 != 0 {
+            for (_, flips) in (0..).zip(shape.habits).filter(|(bit, _)| self.0 >> bit & 1 != 0) {
+                base.0[0] ^= flips[0];
+                base.0[1] ^= flips[1];
+            }
+        }
+        base
+    }
+}
+
+impl fmt::Display for Habits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let held = (0..).zip(HABITS).filter(|(bit, _)| self.0 >> bit & 1 != 0);
+        f.write_str(&held.map(|(_, word)| word).collect::<Vec<_>>().join(" "))
+    }
+}

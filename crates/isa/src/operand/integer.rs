@@ -1,0 +1,69 @@
+//! Integers held in a field: immediates, offsets and branch distances.
+
+use crate::parse::{Argument, Encoder, Fixup, FixupKind, What, Why};
+use crate::print::Line;
+use wavesmith_isa_tables::{Allow, Kind, Operand};
+
+/// The lowest and the highest value that may be written.
+#[inline]
+pub fn range(operand: &Operand) -> (i64, i64) {
+    let limit = i64::from(operand.field.limit());
+    if operand.allows(Allow::EitherSign) || operand.kind() == Kind::Branch {
+        (-(limit / 2) - 1, limit)
+    } else if operand.allows(Allow::Signed) {
+        (-(limit / 2) - 1, limit / 2)
+    } else {
+        (0, limit)
+    }
+}
+
+#[inline]
+pub fn print(operand: &Operand, bits: u32, line: &mut Line) {
+    let limit = operand.field.limit();
+    let magnitude = if operand.allows(Allow::Signed) && bits > limit / 2 {
+        line.byte(b'-');
+        limit - bits + 1
+    } else {
+        bits
+    };
+    if operand.allows(Allow::Hex) || operand.allows(Allow::SmallDecimal) && magnitude > 64 {
+        line.hex(magnitude.into());
+    } else {
+        line.decimal(magnitude);
+    }
+}
+
+pub fn print_branch(bits: u32, line: &mut Line) {
+    if line.symbolic() {
+        return;
+    }
+    // LLVM shows a backward branch as a large unsigned number.
+    if bits >= 0x8000 && !line.like_llvm() {
+        line.byte(b'-');
+        return line.decimal(0x10000 - bits);
+    }
+    line.decimal(bits);
+}
+
+#[inline]
+pub fn encode(encoder: &mut Encoder, operand: &Operand, value: i64) -> Result<(), Why> {
+    let (low, high) = range(operand);
+    if !(low..=high).contains(&value) {
+        return Err(Why::Range(low, high));
+    }
+    encoder.set(operand.field, value as u32);
+    Ok(())
+}
+
+pub fn encode_argument(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> Result<(), Why> {
+    let (kind, offset) = match argument.what {
+        _ if argument.marks != 0 => return Err(Why::Kind),
+        What::Integer => return encode(encoder, operand, argument.value),
+        What::Deferred if operand.kind() == Kind::Branch => (FixupKind::Branch, 0),
+        What::Deferred if operand.allows(Allow::Late) => (FixupKind::Offset24, 4),
+        What::Deferred => return Err(Why::Deferred),
+        _ => return Err(Why::Kind),
+    };
+    encoder.fixup = Some(Fixup { kind, offset, expression: argument.value as u32, position: argument.start });
+    Ok(())
+}

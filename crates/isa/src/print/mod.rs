@@ -1,0 +1,129 @@
+//! An instruction as text.
+
+mod exact;
+mod line;
+
+pub(crate) use line::Line;
+
+use crate::tables::ShapeParts;
+use crate::{Inst, operand, rules};
+use wavesmith_isa_tables::{Allow, Trait};
+
+/// How an instruction is printed. The text has no indentation and no line feed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// What LLVM's disassembler prints, lost bits and all.
+    Llvm,
+    /// Text that parses back to the same bytes, with a trailing `;@` note where syntax cannot say a bit.
+    Exact,
+    /// Text that llvm-mc 22 (with `+real-true16` from gfx11) encodes exactly, or else `.long` and a comment.
+    Portable,
+}
+
+impl Inst {
+    /// Appends its text, which is `.long` when the style has no way to say it.
+    #[inline]
+    pub fn print(&self, style: Style, out: &mut Vec<u8>) {
+        if !self.try_print(style, None, out) {
+            self.print_as_data(out);
+        }
+    }
+
+    /// Appends its text with `expression` in place of the branch offset, the literal or a prefetch's offset.
+    /// Returns false, having appended nothing, when the style would need `.long`.
+    pub fn print_symbolic(&self, style: Style, expression: &[u8], out: &mut Vec<u8>) -> bool {
+        self.try_print(style, Some(expression), out)
+    }
+
+    /// Appends its text and returns true, unless the style would need `.long`.
+    pub fn print_instruction(&self, style: Style, out: &mut Vec<u8>) -> bool {
+        self.try_print(style, None, out)
+    }
+
+    /// The same, with the real register in a `/* */` comment after each that `s_set_vgpr_msb` redirects.
+    /// `msb` is the low byte of that instruction's operand.
+    pub fn print_redirected(&self, style: Style, msb: u8, out: &mut Vec<u8>) -> bool {
+        self.print_line(Line { msb, ..Line::new(out, style, None) })
+    }
+
+    /// Whether [`Style::Llvm`] has text for it. [`Inst::print_instruction`] tells the same while it prints.
+    pub fn llvm_decodes(&self) -> bool {
+        self.try_print(Style::Llvm, None, &mut Vec::new())
+    }
+
+    #[inline]
+    fn try_print(&self, style: Style, symbol: Option<&[u8]>, out: &mut Vec<u8>) -> bool {
+        self.print_line(Line::new(out, style, symbol))
+    }
+
+    fn print_line(&self, mut line: Line) -> bool {
+        let (start, style) = (line.out.len(), line.style);
+        self.write(&mut line);
+        let printed = line.printable && (style == Style::Llvm || self.is_plain(&line) || exact::complete(self, &mut line));
+        if !printed {
+            line.out.truncate(start);
+        }
+        printed
+    }
+
+    /// Whether the text surely says every bit: the usual case, told without parsing it.
+    #[inline(always)]
+    fn is_plain(&self, line: &Line) -> bool {
+        let habits = if line.style == Style::Exact { self.isa.habits } else { Default::default() };
+        let (mut base, mut said) = (habits.base(self.form(), self.shape()), self.shape().said);
+        if let Some([_, second]) = self.halves() {
+            base = base.zip(second.form().base, |a, b| a | b);
+            said = said.zip(second.shape().said, |a, b| a | b);
+        }
+        let fields = usize::from(self.shape().words);
+        let unsaid = (0..4).fold(0, |all, i| all | if i < fields { (self.words.0[i] ^ base.0[i]) & !said.0[i] } else { 0 });
+        let mut legal = true;
+        rules::check(self, line.scalars, &mut |_, _| legal = false);
+        line.faithful && unsaid == 0 && legal && !self.is(Trait::Ambiguous)
+    }
+
+    #[inline(always)]
+    fn write(&self, line: &mut Line) {
+        match self.halves() {
+            None => self.write_half(line),
+            Some([first, second]) => {
+                first.write_half(line);
+                line.str(" :: ");
+                second.write_half(line);
+            }
+        }
+    }
+
+    fn write_half(&self, line: &mut Line) {
+        let (form, shape) = (self.form(), self.shape());
+        line.text(form.printed);
+        let mut comma = false;
+        for operand in shape.positional() {
+            if operand.allows(Allow::Optional) && operand::is_left_out(self, operand) {
+                continue;
+            }
+            if comma {
+                line.str(", ");
+            } else {
+                line.byte(b' ');
+            }
+            operand::print(self, operand, line);
+            comma = !operand.allows(Allow::NoComma);
+        }
+        if shape.always_prints != 0 || !self.words.agrees(form.base, shape.modifier_bits) {
+            for modifier in shape.modifiers() {
+                operand::modifier::print(self, modifier, line);
+            }
+        }
+    }
+
+    #[cold]
+    fn print_as_data(&self, out: &mut Vec<u8>) {
+        for index in 0..usize::from(self.length) {
+            let separator = if index == 0 { ".long " } else { ", " };
+            out.extend_from_slice(format!("{separator}{:#010x}", self.word(index)).as_bytes());
+        }
+        out.extend_from_slice(b" ; ");
+        self.write(&mut Line::new(out, Style::Exact, None));
+    }
+}
