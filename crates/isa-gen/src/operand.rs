@@ -18,7 +18,7 @@ const VECTORS: u32 = set(&[Allow::Vgpr, Allow::Agpr, Allow::LdsDirect]);
 const WRITABLE_SCALARS: u32 = set(&[Allow::Sgpr, Allow::M0, Allow::Exec, Allow::Null]);
 const LITERALS: u32 = set(&[Allow::Literal, Allow::Literal64]);
 const CONSTANTS: u32 = set(&[Allow::Inline]) | LITERALS;
-const SCALARS: u32 = WRITABLE_SCALARS | set(&[Allow::ReadOnly]);
+const SCALARS: u32 = WRITABLE_SCALARS | set(&[Allow::ReadOnly, Allow::Aperture]);
 
 /// Registers that an instruction uses without a field, by their source numbers on gfx10.
 const UNENCODED: [(&str, u16); 4] = [("vcc", 106), ("m0", 124), ("exec", 126), ("scc", SCC)];

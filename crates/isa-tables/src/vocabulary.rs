@@ -73,7 +73,7 @@ named! {
 }
 
 named! {
-    /// A choice about one operand. The first ten say what a [`Kind::Value`] may be.
+    /// A choice about one operand. The first twelve say what a [`Kind::Value`] may be.
     Allow {
         Vgpr = "vgpr",
         Agpr = "agpr",
@@ -82,8 +82,10 @@ named! {
         M0 = "m0",
         Exec = "exec",
         Null = "null",
-        /// `src_scc`, the apertures and the other read-only values.
+        /// `src_scc` and the other read-only values.
         ReadOnly = "read_only",
+        /// `src_shared_base` and the other bounds of address spaces.
+        Aperture = "aperture",
         LdsDirect = "lds_direct",
         Inline = "inline",
         Literal = "literal",
@@ -109,10 +111,10 @@ named! {
         Signed = "signed",
         /// It takes both the signed and the unsigned range.
         EitherSign = "either_sign",
-        /// The field is signed, but a negative value breaks a rule. With no `signed`, the top bit must be clear.
-        NotNegative = "not_negative",
+        /// LLVM's disassembler prints an offset of zero as the `null` of the register beside it.
+        ZeroIsNull = "zero_is_null",
         Hex = "hex",
-        /// Decimal where an inline constant could hold it, else hexadecimal.
+        /// Decimal up to 64 (a modifier: up to 10), else hexadecimal.
         SmallDecimal = "small_decimal",
         /// LLVM prints it only with `+real-true16`.
         True16Only = "true16_only",
@@ -164,7 +166,7 @@ named! {
         OneScalar = "one_scalar",
         /// M0 as the lane is not counted on the constant bus.
         LaneInM0 = "lane_in_m0",
-        DistinctDestination = "distinct_destination",
+        
         WholeAccumulator = "whole_accumulator",
         WideDpp = "wide_dpp",
         StatusFlag = "status_flag",
@@ -197,6 +199,8 @@ named! {
         /// Both halves of a dual instruction may read the same VGPR.
         DualSameSource = "dual_same_source",
         TwoScalars = "two_scalars",
+        /// There are VGPRs beyond v255, so a tuple may end among them.
+        ManyVgprs = "many_vgprs",
     }
 }
 
@@ -256,6 +260,7 @@ named! {
         Exec = "exec",
         Null = "null",
         ReadOnly = "read_only",
+        Aperture = "aperture",
         LdsDirect = "lds_direct",
         Integer = "integer",
         Float = "float",

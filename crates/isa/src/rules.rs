@@ -63,8 +63,8 @@ impl Rules {
 /// Receives each broken rule with the reason.
 pub type Report<'a> = &'a mut dyn FnMut(Rule, &'static str);
 
-/// The traits from `DistinctDestination` on, which all name rules, and the dual ones.
-const CHECKED: u64 = u64::MAX << Trait::DistinctDestination as u32 | 1 << Trait::DualX as u32;
+/// The traits from `WholeAccumulator` on, which all name rules, and the dual ones.
+const CHECKED: u64 = u64::MAX << Trait::WholeAccumulator as u32 | 1 << Trait::DualX as u32;
 
 /// Checks the rules that span several operands. `scalars` is at least the number of scalar and literal sources.
 #[inline(always)]
@@ -89,9 +89,7 @@ fn check_rarer(inst: &Inst, report: Report) {
             report(Rule::TfeStore, "`tfe` has no meaning on an atomic that does not return a value");
         }
     }
-    if inst.is(Trait::DistinctDestination) {
-        distinct_destination(inst, report);
-    }
+    
     if inst.is(Trait::WideDpp) {
         dpp::check_wide(inst, report);
     }
@@ -131,10 +129,11 @@ fn constant_bus(inst: &Inst, report: Report) {
             let Some(name) = half.isa.gpu().sources.get(source as usize) else { continue };
             let size = value::count(half, operand);
             let use_of_bus = match Source::stored(name.kind) {
-                _ if !operand.field.exists() && operand.kind() == Kind::Value => (source, size),
+                // LLVM counts a VCC that no field names as the whole pair, in wave32 too.
+                _ if !operand.field.exists() && operand.kind() == Kind::Value => (source, if source == 106 { 2 } else { 1 }),
                 Source::M0 if half.is(Trait::LaneInM0) && operand.role == Role::Source1 as u8 => continue,
                 Source::Sgpr | Source::Trap | Source::Special | Source::M0 | Source::Exec => (name.canonical.into(), size),
-                Source::ReadOnly => (source, size),
+                Source::ReadOnly | Source::Aperture => (source, size),
                 Source::Literal | Source::Literal64 => (constant::LITERAL, size),
                 _ => continue,
             };
@@ -153,14 +152,6 @@ fn constant_bus(inst: &Inst, report: Report) {
     }
 }
 
-fn distinct_destination(inst: &Inst, report: Report) {
-    let Some(result) = registers(inst, Role::Destination) else { return };
-    let sources = [Role::Source0, Role::Source1, Role::Source2];
-    if sources.into_iter().filter_map(|role| registers(inst, role)).any(|source| source.overlaps(result)) {
-        report(Rule::Overlap, "the destination must not overlap any source");
-    }
-}
-
 /// A result of more than four registers is written while the accumulator is still being read.
 fn whole_accumulator(inst: &Inst, report: Report) {
     let [result, _, _, sum, ..] = inst.shape().positional() else { return };
@@ -175,7 +166,7 @@ fn whole_accumulator(inst: &Inst, report: Report) {
 fn scalar_pairs(inst: &Inst, report: Report) {
     let selects = ["op_sel", "op_sel_hi"].map(|name| inst.field(name).unwrap_or(0));
     for (index, role) in [Role::Source0, Role::Source1, Role::Source2].into_iter().enumerate() {
-        let scalar = registers(inst, role).is_some_and(|registers| registers.file == File::Scalar);
+        let scalar = registers(inst, role).is_some_and(|registers| registers.file == File::Scalar && registers.first < inst.isa.gpu().sgprs);
         if scalar && (selects[0] | selects[1]) >> index & 1 != 0 {
             return report(Rule::OpSel, "`op_sel` and `op_sel_hi` must be 0 for a scalar source of this instruction");
         }
@@ -197,6 +188,10 @@ fn dual_banks(halves: &[Inst; 2], report: Report) {
         report(Rule::Overlap, "the two halves must write different registers");
     }
     if first.isa.has(Feature::DualMovePorts) && halves.iter().all(|half| half.mnemonic() == "v_dual_mov_b32") {
+        return;
+    }
+        // LLVM checks no banks here.
+    if long && halves.iter().any(|half| half.has(Tag::Dot)) {
         return;
     }
     for (role, banks, reason) in [

@@ -6,7 +6,7 @@ use crate::parse::{Argument, Encoder, Fixup, FixupKind, What, Why, mark};
 use crate::print::{Line, Style};
 use crate::rules::Rule;
 use half::{bf16, f16};
-use wavesmith_isa_tables::{Allow, Number, Operand, Source};
+use wavesmith_isa_tables::{Allow, Feature, Number, Operand, Source};
 
 /// The source numbers that ask for a literal.
 pub const LITERAL: u32 = 255;
@@ -105,6 +105,14 @@ pub fn print_inline_float(inst: &Inst, operand: &Operand, source: u32, line: &mu
     }
 }
 
+/// LLVM drops a `lit` that stands within a modifier, and refuses a modifier on an integer for a double.
+pub fn check_modified_literal(inst: &Inst, operand: &Operand, line: &mut Line) {
+    let number = Number::stored(operand.number);
+    let forced = inst.literal_words == 2 || inline_source(inst, number, low_bits(inst.literal_bits(), size(number))).is_some();
+    line.printable &= line.style != Style::Portable || !forced;
+    line.faithful &= number != Number::F64;
+}
+
 fn print_forced(name: &str, bits: u64, line: &mut Line) {
     line.str(name);
     line.hex(bits);
@@ -124,7 +132,8 @@ pub fn print_literal(inst: &Inst, operand: &Operand, source: u32, line: &mut Lin
     } else if line.like_llvm() {
         print_literal_like_llvm(inst, number, bits, words, line);
     } else if words == 2 {
-        let plain = bits >> 32 != 0 && (number == Number::I64 || bits as u32 != 0) && inline_source(inst, number, bits).is_none();
+        line.faithful &= size(number) == 64;
+        let plain = operand.allows(Allow::Literal64) && bits >> 32 != 0 && (number == Number::I64 || bits as u32 != 0) && inline_source(inst, number, bits).is_none();
         if plain { line.hex(bits) } else { print_forced("lit64(", bits, line) }
     } else {
         let negative_half = number == Number::I16 && (-0x8000..-16).contains(&(bits as i32));
@@ -266,9 +275,14 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> 
     }
     let source = if argument.what == What::Deferred {
         encode_expression(encoder, operand, argument)?
+    } else if encoder.note.literal_size == Some(8) && forced == mark::LIT64 && encoder.inst.isa.has(Feature::Literal64) {
+        require_literal(encoder, operand)?;
+        encoder.set_literal(argument.value as u64, 2)?;
+        LITERAL64
     } else {
+        let only_literals = operand.allows(Allow::Literal) && !operand.allows(Allow::Inline);
         let bits = argument_bits(argument, number, fold)?;
-        match inline_source(&encoder.inst, number, bits).filter(|_| forced == 0) {
+        match inline_source(&encoder.inst, number, bits).filter(|_| forced == 0 && !only_literals) {
             Some(source) => source,
             None => encode_literal(encoder, operand, argument, bits)?,
         }
@@ -306,23 +320,32 @@ fn encode_literal(encoder: &mut Encoder, operand: &Operand, argument: &Argument,
     require_literal(encoder, operand)?;
     let number = Number::stored(operand.number);
     let (lit, lit64) = (argument.marks & mark::LIT != 0, argument.marks & mark::LIT64 != 0);
-    let long = operand.allows(Allow::Literal64) && !encoder.note.short_literal;
+    let exist = encoder.inst.isa.has(Feature::Literal64);
+    let long = operand.allows(Allow::Literal64) && encoder.note.literal_size != Some(4);
+    if number == Number::F64 && argument.what == What::Integer && argument.marks & (mark::NEG | mark::ABS) != 0 {
+        let refusal = Why::Because("write a floating-point number here: an integer for a double takes no `neg` or `abs`");
+        encoder.require(false, Rule::OperandClass, refusal)?;
+    }
     let (float, short) = (argument.what == What::Float, fits(bits as i64, 32));
     let (literal, words) = match number {
         Number::I64 if float => return Err(Why::Because("a 64-bit integer operand takes no floating-point literal")),
-        Number::I64 | Number::F64 if lit64 && long => (bits, 2),
-        Number::I64 | Number::F64 if lit64 && !short => return Err(Why::Because("this encoding has no 64-bit literal")),
+        Number::I64 | Number::F64 if lit64 && exist => (bits, 2),
+        Number::I64 | Number::F64 if lit64 && !short => return Err(Why::Because("this GPU has no 64-bit literals")),
         Number::I64 if lit && long && short => (low_bits(bits, 32), 2),
         Number::I64 if long && !lit && bits >> 31 != 0 => (bits, 2),
         // An integer of 32 bits is the upper half of a double.
         Number::I64 | Number::F64 if short && !float => (low_bits(bits, 32), 1),
-        Number::F64 if bits as u32 == 0 && (float || encoder.inst.isa.has(wavesmith_isa_tables::Feature::Literal64)) => (bits >> 32, 1),
+        Number::F64 if bits as u32 == 0 && (float || exist) => (bits >> 32, 1),
         Number::F64 if long && !lit => (bits, 2),
         Number::F64 if float => {
             encoder.warning = Some("a literal holds only the upper 32 bits of a double; the lower 32 bits of this one are lost");
             (bits >> 32, 1)
         }
         Number::I64 | Number::F64 => return Err(range_error(32)),
+        Number::I16 if float => {
+            encoder.warning = Some("this operand is 16 bits, and gets the low half of the 32-bit float; write its bits as an integer");
+            (bits, 1)
+        }
         _ => (bits, 1),
     };
     encoder.half_literal = is_half(number);

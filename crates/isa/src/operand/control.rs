@@ -347,12 +347,14 @@ pub fn print_version(inst: &Inst, bits: u32, line: &mut Line) {
     }
 }
 
-/// Reads names joined by `|`, in any parentheses. Anything else is left to the evaluator.
+/// Reads names and numbers joined by `|`, in any parentheses. Anything else is left to the evaluator.
 pub fn read_version(cursor: &mut Cursor) -> Option<u32> {
     let (start, mut bits) = (cursor.at, 0);
     loop {
         while cursor.eat(b'(') {}
-        let Some(value) = tables::value_of(cursor.isa.gpu(), Names::Version, cursor.word()) else { break };
+        let word = cursor.word();
+        let number = || std::str::from_utf8(word).ok().filter(|word| !word.starts_with('0'))?.parse().ok();
+        let Some(value) = tables::value_of(cursor.isa.gpu(), Names::Version, word).or_else(number) else { break };
         bits |= value;
         while cursor.eat(b')') {}
         if cursor.at_end() {

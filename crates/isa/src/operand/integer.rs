@@ -26,7 +26,8 @@ pub fn print(operand: &Operand, bits: u32, line: &mut Line) {
     } else {
         bits
     };
-    if operand.allows(Allow::Hex) || operand.allows(Allow::SmallDecimal) && magnitude > 64 {
+    let small = if operand.kind() == Kind::Number { 10 } else { 64 };
+    if operand.allows(Allow::Hex) || operand.allows(Allow::SmallDecimal) && magnitude > small {
         line.hex(magnitude.into());
     } else {
         line.decimal(magnitude);

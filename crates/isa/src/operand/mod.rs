@@ -49,6 +49,7 @@ fn print_other(inst: &Inst, operand: &Operand, kind: Kind, line: &mut Line) {
         Kind::Slot => graphics::print_slot(bits, line),
         Kind::ImageAddress => image::print_address(inst, line),
         _ if operand.allows(Allow::Late) && line.symbolic() => {}
+        _ if operand.allows(Allow::ZeroIsNull) && bits == 0 && line.like_llvm() && !inst.spelling.from_text => line.str("null"),
         _ => integer::print(operand, bits, line),
     }
 }

@@ -4,7 +4,7 @@ use super::{constant, image};
 use crate::parse::{self, Argument, Cursor, Encoder, What, Why, in_word, mark};
 use crate::print::Line;
 use crate::rules::Rule;
-use crate::{File, Half, Inst, Registers, Role};
+use crate::{File, Half, Inst, Registers, Role, Tag};
 use wavesmith_isa_tables::{Allow, Feature, Gpu, Kind, Known, Operand, Piece, Source, Width, Words};
 
 /// The source number of `v0`.
@@ -95,6 +95,7 @@ fn option_for(kind: Source) -> Allow {
         Source::Exec => Allow::Exec,
         Source::Null => Allow::Null,
         Source::ReadOnly => Allow::ReadOnly,
+        Source::Aperture => Allow::Aperture,
         Source::LdsDirect => Allow::LdsDirect,
         Source::Integer | Source::Float => Allow::Inline,
         Source::Literal => Allow::Literal,
@@ -127,6 +128,9 @@ fn print_modified(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) 
         (true, false) => ("-", ""),
         (false, _) => ("|", "|"),
     };
+    if matches!(source, constant::LITERAL | constant::LITERAL64) && is_constant {
+        constant::check_modified_literal(inst, operand, line);
+    }
     line.str(before);
     print_bare(inst, operand, source, line);
     line.str(after);
@@ -145,7 +149,7 @@ fn print_bare(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) {
     let (first, half) = vector(inst, operand, source);
     let agpr = is_agpr(operand, &inst.words);
     line.faithful &= (agpr || operand.allows(Allow::Vgpr)) && vector_is_aligned(inst, operand, first, count);
-    line.faithful &= first + count <= 256;
+    line.faithful &= first + count <= 256 || inst.isa.has(Feature::ManyVgprs);
     line.registers(if agpr { b'a' } else { b'v' }, first, count);
     if let Some(half) = half.filter(|_| inst.isa.real_true16 || !line.like_llvm()) {
         line.str(if half == Half::High { ".h" } else { ".l" });
@@ -196,6 +200,11 @@ fn print_scalar(inst: &Inst, operand: &Operand, source: u32, count: u32, line: &
         Source::Literal | Source::Literal64 => constant::print_literal(inst, operand, source, line),
         Source::Invalid => line.name(None),
         Source::Null => line.text(name.name),
+        Source::ReadOnly | Source::Aperture => {
+            line.printable &= count == 1 || name.pair.length() != 0;
+            line.text(name.name);
+            line.scalars += 1;
+        }
         _ => {
             line.printable &= count == 1 || count == 2 && name.pair.length() != 0;
             line.text(if count == 2 && name.pair.length() != 0 { name.pair } else { name.name });
@@ -249,7 +258,8 @@ fn numbered(cursor: &mut Cursor, argument: &mut Argument, prefix: usize, what: W
     } else {
         return Ok(false);
     }
-    if first < 0 || last < first || last >= size.into() || last - first >= 32 {
+    let beyond = || first >= size.into() || what != What::Vgpr || !cursor.isa.has(Feature::ManyVgprs);
+    if first < 0 || last < first || last >= size.into() && beyond() || last - first >= 32 {
         return Err(bad_range(cursor, start, first, last, size));
     }
     let half = half_suffix(cursor, at);
@@ -424,14 +434,18 @@ fn encode_scalar(encoder: &mut Encoder, operand: &Operand, argument: &Argument, 
     if argument.marks & (mark::LOW | mark::HIGH) != 0 {
         return Err(Why::Because("only VGPRs have halves"));
     }
-    encoder.require(argument.marks & mark::ABSENT == 0, Rule::OperandClass, Why::Absent)?;
+    // LLVM takes `lds_direct` in a dual instruction, although GPUs that have those lack it.
+    if argument.marks & mark::ABSENT != 0 && !(kind == Source::LdsDirect && encoder.inst.has(Tag::Dual)) {
+        (name.absent != 0).then_some(()).ok_or(Why::Absent)?;
+        encoder.require(false, Rule::OperandClass, Why::Absent)?;
+    }
     if !operand.allows(option_for(kind)) {
         encoder.require(false, Rule::OperandClass, Why::Kind)?;
     }
     let fits = match kind {
         Source::Sgpr | Source::Trap => u32::from(argument.count) == count,
         Source::Null => argument.count == 1,
-        Source::ReadOnly => argument.count == 1 && (count == 1 || count == 2 && name.pair.length() != 0),
+        Source::ReadOnly | Source::Aperture => argument.count == 1 && (count == 1 || name.pair.length() != 0),
         _ => u32::from(argument.count) == count && (count == 1 || count == 2 && name.pair.length() != 0),
     };
     if !fits {

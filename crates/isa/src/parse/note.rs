@@ -19,8 +19,8 @@ pub struct Note {
     pub encoding: Option<&'static str>,
     /// `literal_high=VALUE`: the unused upper half of a 16-bit literal.
     pub literal_high: Option<u16>,
-    /// `literal_size=4`: a 32-bit literal where the value would get a 64-bit one.
-    pub short_literal: bool,
+    /// `literal_size=4` or `8`: not the size that the operand and the value would give the literal.
+    pub literal_size: Option<u32>,
 }
 
 /// The fields that a note can name on this instruction.
@@ -59,7 +59,10 @@ impl Note {
                     cursor.at += word.len();
                 }
                 b"literal_high" => self.literal_high = Some(cursor.integer_in(0, 0xffff, "half a literal")? as u16),
-                b"literal_size" => self.short_literal = cursor.integer_in(4, 4, "a literal's size")? == 4,
+                b"literal_size" => {
+                    let size = Some(cursor.integer()? as u32).filter(|size| matches!(size, 4 | 8));
+                    self.literal_size = Some(size.ok_or_else(|| cursor.error_at(at, "a literal has 4 or 8 bytes"))?);
+                }
                 _ => {
                     let fields = tables::fields().iter().map(|field| tables::text(field.name));
                     let name = fields.chain(operand::image::ADDRESS_FIELDS).find(|name| name.as_bytes() == key);
@@ -81,7 +84,7 @@ impl Note {
             line.byte(b'=');
         };
         let literal = self.literal_high.map(|high| ("literal_high", high.into()));
-        let size = self.short_literal.then_some(("literal_size", 4));
+        let size = self.literal_size.map(|size| ("literal_size", size));
         for (name, value) in self.fields.iter().copied().chain(literal).chain(size) {
             key(line, name);
             if value < 10 { line.decimal(value) } else { line.hex(value.into()) }

@@ -123,7 +123,7 @@ impl Statement {
         Ok(true)
     }
 
-    /// A bare word is a modifier only where a symbol of that name could not be meant.
+    /// A bare word is a modifier only where a symbol or a register of that name could not be meant.
     #[inline]
     fn modifier_named(&self, cursor: &Cursor, word: &[u8], operand_expected: bool) -> Result<Option<&'static Entry>> {
         let next = cursor.after_blanks(cursor.at + word.len());
@@ -136,7 +136,7 @@ impl Statement {
         let key = usize::from(entry.value as u8);
         let shape_of = |form| &tables::shapes()[usize::from(cursor.isa.form(form).shape)];
         let taken = || self.forms.clone().any(|form| shape_of(form).modifiers[key / 64] >> (key % 64) & 1 != 0);
-        let stands_alone = || cursor.byte(next) != b'(' && (!operand_expected || taken());
+        let stands_alone = || cursor.byte(next) != b'(' && (!operand_expected && word != b"a16" || taken());
         Ok((has_value || stands_alone()).then_some(entry))
     }
 

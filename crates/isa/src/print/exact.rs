@@ -39,10 +39,10 @@ fn gives(isa: Isa, text: &[u8], inst: &Inst) -> bool {
 
 /// Encodes the text in the instruction's own form with every rule waived, and notes the differences.
 fn leftovers(inst: &Inst, text: &[u8]) -> Option<Note> {
-    let trials = [false, true].map(|short_literal| Note { waived: Rules::ALL, short_literal, ..Note::default() });
+    let trials = [None, Some(4), Some(8)].map(|literal_size| Note { waived: Rules::ALL, literal_size, ..Note::default() });
     let mut encodings = trials.iter().filter_map(|trial| parse::encode_as(inst, text, trial));
     let again = encodings.find(|again| again.inst.literal_words == inst.literal_words)?;
-    let mut note = Note { waived: again.broken, short_literal: again.note.short_literal, ..Note::default() };
+    let mut note = Note { waived: again.broken, literal_size: again.note.literal_size, ..Note::default() };
     if inst.literal_words == 1 && again.inst.literal_bits() != inst.literal_bits() {
         note.literal_high = Some((inst.literal_bits() >> 16) as u16);
     }
