@@ -233,13 +233,9 @@ fn parse_dual(cursor: &mut Cursor, first: &Statement) -> Result<Parsed> {
     }
     let note = read_note(cursor)?;
     let mut furthest = None;
-    for long in [false, true] {
-        let half = |statement: &Statement, side: Trait| {
-            let fits = |shape: &Shape| shape.has(side) && shape.has(Trait::Dual3) == long;
-            statement.forms.clone().find(|&form| fits(isa.shape_of(form)))
-        };
-        let x = half(first, Trait::DualX).filter(|&form| note_chooses(&note, isa.shape_of(form)));
-        let (Some(x), Some(y)) = (x, half(&second, Trait::DualY)) else { continue };
+    for x in first.forms.clone().filter(|&x| isa.shape_of(x).has(Trait::DualX) && note_chooses(&note, isa.shape_of(x))) {
+        let joins = |shape: &Shape| shape.has(Trait::DualY) && shape.has(Trait::Dual3) == isa.shape_of(x).has(Trait::Dual3);
+        let Some(y) = second.forms.clone().find(|&y| joins(isa.shape_of(y))) else { continue };
         let mut encoder = Encoder::new(isa, x, y, &note);
         match encoder.encode(first, Some(&second)) {
             Ok(()) => return Ok(finished(&encoder, cursor)),
