@@ -213,8 +213,8 @@ impl DescriptorBlock {
             "the highest SGPR that the kernel uses, plus one",
         )?;
         self.count_vgprs(&mut descriptor, vgprs)?;
-        let sgprs = self.count_sgprs(&mut descriptor, sgprs)?;
         self.count_user_sgprs(&mut descriptor)?;
+        let sgprs = self.count_sgprs(&mut descriptor, sgprs)?;
         self.check_preload(&descriptor)?;
         self.place_agprs(&mut descriptor, vgprs)?;
         self.check_shared_vgprs(&descriptor)?;
@@ -291,7 +291,13 @@ impl DescriptorBlock {
             );
             return Err(self.about(Input::NextFreeSgpr, &problem));
         }
-        descriptor.set_sgprs(sgprs + special)?;
+        // Preloaded arguments need their registers whether or not the code names them.
+        let preloaded = if descriptor.is_set(PRELOAD_LENGTH) {
+            descriptor.user_sgpr_count()
+        } else {
+            0
+        };
+        descriptor.set_sgprs(sgprs.max(preloaded) + special)?;
         Ok(sgprs + special)
     }
 

@@ -52,6 +52,11 @@ fn defaults_and_derived_fields() {
             "accum_offset 8|user_sgpr_dispatch_ptr 1|user_sgpr_kernarg_preload_length 16",
             "01000000 8100ac00 a4000000 02001000",
         ),
+        (
+            "gfx942",
+            "accum_offset 8|user_sgpr_count 30|user_sgpr_kernarg_preload_length 1",
+            "01000000 0101ac00 bc000000 00000100",
+        ),
         ("gfx1030", "", "00000000 0100ace0 80000000 00040000"),
         (
             "gfx1030",
