@@ -353,6 +353,7 @@ fn add_code(kernel: &mut Kernel, program: &Program, function: &Function, used: U
     kernel.address = Some(program.address(function.at(function.entry)));
     kernel.code_size = Some(function.end - function.entry);
     kernel.instructions = Some(used.instructions);
+    kernel.undecodable = used.undecodable;
     kernel.calls_unknown_code = used.unknown_callee;
     kernel.wave_size.get_or_insert(function.wave_size as u64);
     kernel.vgprs.used = Some(used.vgprs);

@@ -44,6 +44,11 @@ const KEYS: [Key; 12] = [
 ];
 
 impl Kernel {
+    /// Whether there is code whose registers could not be counted.
+    pub fn may_use_more(&self) -> bool {
+        self.calls_unknown_code || self.undecodable > 0
+    }
+
     /// Spills of both kinds of register.
     pub fn spills(&self) -> Option<u64> {
         [self.vgpr_spills, self.sgpr_spills]

@@ -40,6 +40,8 @@ pub struct Kernel {
     pub address: Option<u64>,
     pub code_size: Option<u64>,
     pub instructions: Option<u64>,
+    /// Bytes of its code that are no instruction of this GPU. The registers that they name are not counted.
+    pub undecodable: u64,
     pub wave_size: Option<u64>,
     pub vgprs: Registers,
     /// `None` on a GPU without them.

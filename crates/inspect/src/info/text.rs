@@ -120,7 +120,7 @@ pub fn heading() -> String {
 }
 
 fn used_of_declared(kernel: &Kernel, registers: Registers) -> String {
-    let more = if kernel.calls_unknown_code { "+" } else { "" };
+    let more = if kernel.may_use_more() { "+" } else { "" };
     format!(
         "{}{more}/{}",
         or_dash(registers.used),
@@ -160,7 +160,7 @@ pub fn row(kernel: &Kernel, place: &str) -> String {
 }
 
 fn registers(kernel: &Kernel, registers: Registers) -> String {
-    let at_least = if kernel.calls_unknown_code {
+    let at_least = if kernel.may_use_more() {
         "at least "
     } else {
         ""
@@ -245,6 +245,10 @@ pub(crate) fn facts(kernel: &Kernel) -> Vec<(&'static str, String)> {
             (kernel.name != kernel.demangled).then(|| kernel.name.clone()),
         ),
         ("code", code.or_else(|| Some("not in this file".to_owned()))),
+        (
+            "undecodable",
+            (kernel.undecodable > 0).then(|| bytes(kernel.undecodable)),
+        ),
         ("wave size", kernel.wave_size.map(|size| size.to_string())),
         ("VGPRs", Some(registers(kernel, kernel.vgprs))),
         ("AGPRs", kernel.agprs.map(|agprs| registers(kernel, agprs))),

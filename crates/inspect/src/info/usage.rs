@@ -3,15 +3,16 @@
 use foldhash::{HashMap, HashMapExt, HashSet};
 use wavesmith_isa::{Class, File, Flow};
 use wavesmith_object::RelocationTarget;
-use wavesmith_program::{Function, Location, Program};
+use wavesmith_program::{Function, Item, Location, Program};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Used {
     pub vgprs: u32,
     pub agprs: u32,
     pub sgprs: u32,
-    /// The function's own.
+    /// These two are the function's own.
     pub instructions: u64,
+    pub undecodable: u64,
     pub unknown_callee: bool,
 }
 
@@ -71,6 +72,7 @@ impl Usages {
         }
         Used {
             instructions: self.0[&root].used.instructions,
+            undecodable: self.0[&root].used.undecodable,
             ..total
         }
     }
@@ -80,7 +82,15 @@ fn own(program: &Program, function: &Function) -> Own {
     let mut own = Own::default();
     let has_high_vgprs = program.target().processor.is_gfx125_family();
     let mut redirected = false;
-    for (offset, inst) in program.instructions(function) {
+    for (offset, item) in program.items(function) {
+        let inst = match &item {
+            Item::Inst(inst) => inst,
+            Item::Undecodable(size) => {
+                own.used.undecodable += *size as u64;
+                continue;
+            }
+            Item::Data(_) => continue,
+        };
         let ends = inst.register_ends();
         own.used.vgprs = own.used.vgprs.max(ends.vgpr.into());
         own.used.agprs = own.used.agprs.max(ends.agpr.into());
@@ -97,7 +107,7 @@ fn own(program: &Program, function: &Function) -> Own {
                 .indirect
                 .push((function.at(offset), flow == Flow::IndirectCall)),
             Flow::Branch | Flow::ConditionalBranch | Flow::Call => {
-                let destination = branch_destination(program, function.at(offset), &inst);
+                let destination = branch_destination(program, function.at(offset), inst);
                 if !destination.is_some_and(|at| {
                     (function.location()..function.at(function.limit)).contains(&at)
                 }) {

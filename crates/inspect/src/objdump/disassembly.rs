@@ -20,12 +20,6 @@ const COMMENT_COLUMN: usize = 60;
 /// A run of at least this many zeros is shown as `...`.
 const SKIPPED_ZEROS: usize = 8;
 
-/// The instruction that LLVM sees at the start of `code`.
-#[inline]
-pub(super) fn decode(isa: Isa, code: &[u8]) -> Option<Inst> {
-    isa.decode(code).ok().filter(Inst::llvm_decodes)
-}
-
 /// One section while it is listed.
 struct Walk<'w, 'a> {
     section: &'a ElfSection<'a>,
@@ -267,15 +261,14 @@ impl<'a> Dump<'a> {
                 )?;
             }
             let address = section.address.wrapping_add(offset as u64);
-            match &decode(walk.isa, code) {
-                Some(inst) => {
-                    self.instruction(walk, inst, address, high_bits);
+            match &walk.isa.decode(code) {
+                Ok(inst) if self.instruction(walk, inst, address, high_bits) => {
                     if redirects {
                         high_bits = high_bits_after(inst, high_bits);
                     }
                     offset += inst.size();
                 }
-                None => {
+                _ => {
                     self.undecodable(&code[..code.len().min(4)], address)?;
                     high_bits = 0;
                     offset += 4;
@@ -296,32 +289,37 @@ impl<'a> Dump<'a> {
         Ok(())
     }
 
+    /// Returns false, having written nothing, if LLVM does not take these bytes for an instruction.
     #[inline]
-    fn instruction(&mut self, walk: &Walk, inst: &Inst, address: u64, high_bits: u8) {
+    fn instruction(&mut self, walk: &Walk, inst: &Inst, address: u64, high_bits: u8) -> bool {
         let line = self.text.len();
         self.text.push(b'\t');
-        let Some(distance) = inst.branch_offset() else {
-            match high_bits {
-                0 => inst.print(Style::Llvm, &mut self.text),
-                _ => inst.print(Style::Llvm, &mut self.text),
+        let end = address.wrapping_add(inst.size() as u64);
+        let target = inst
+            .branch_offset()
+            .map(|distance| end.wrapping_add_signed(distance.into()));
+        let operand = target.and_then(|target| walk.labels.operand(walk.section, target));
+        let printed = match operand {
+            Some(label) => {
+                inst.print_symbolic(Style::Llvm, quoted(&label.name).as_bytes(), &mut self.text)
             }
-            return self.encoding(line, address, inst.bytes());
+            None => inst.print_redirected(Style::Llvm, high_bits, &mut self.text),
         };
-        let target = address
-            .wrapping_add(inst.size() as u64)
-            .wrapping_add_signed(distance.into());
-        if let Some(label) = walk.labels.operand(walk.section, target) {
-            inst.print_symbolic(Style::Llvm, quoted(&label.name).as_bytes(), &mut self.text);
-            return self.encoding(line, address, inst.bytes());
+        if !printed {
+            self.text.truncate(line);
+            return false;
         }
-        inst.print(Style::Llvm, &mut self.text);
         self.encoding(line, address, inst.bytes());
         // LLVM works the target out only where it is the first operand.
-        if let Some(label) = walk
-            .labels
-            .before(walk.section, target)
-            .filter(|_| inst.class() == Class::Control)
+        if let Some(target) = target.filter(|_| operand.is_none() && inst.class() == Class::Control)
         {
+            self.branch_target(walk, target);
+        }
+        true
+    }
+
+    fn branch_target(&mut self, walk: &Walk, target: u64) {
+        if let Some(label) = walk.labels.before(walk.section, target) {
             self.text.extend_from_slice(b" <");
             self.text.extend_from_slice(label.shown.as_bytes());
             if target != label.address {

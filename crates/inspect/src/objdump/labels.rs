@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use wavesmith_isa::Isa;
+use wavesmith_isa::{Inst, Isa};
 use wavesmith_object::elf::{STT_FUNC, STT_NOTYPE, STT_OBJECT, STT_SECTION};
 use wavesmith_object::{ElfFile, ElfSection, ElfSymbol};
 
 use super::Options;
-use super::disassembly::decode;
 
 #[derive(Clone, Debug)]
 pub(super) struct Label<'a> {
@@ -94,7 +93,10 @@ impl<'a> Labels<'a> {
         let mut targets = Vec::new();
         let mut offset = 0;
         while offset < section.data.len() {
-            let inst = decode(isa, &section.data[offset..]);
+            let inst = isa
+                .decode(&section.data[offset..])
+                .ok()
+                .filter(Inst::llvm_decodes);
             offset += inst.map_or(4, |inst| inst.size());
             let end = section.address.wrapping_add(offset as u64);
             targets.extend(
