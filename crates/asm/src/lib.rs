@@ -1,1 +1,62 @@
-//! AMD GPU assembly text to an object image.
+//! AMD GPU assembly text to an object image, in one pass over the bytes.
+//!
+//! Statements append to sections as they are read. What is not known yet (a label further on, a symbol set
+//! later) becomes a fixup, and is filled in or turned into a relocation when the text ends.
+
+mod assembler;
+mod assembly;
+mod comments;
+mod debug;
+mod diagnostic;
+mod directives;
+mod expr;
+mod finish;
+mod fixups;
+mod instruction;
+mod layout;
+mod listing;
+mod machine;
+mod macros;
+mod options;
+mod report;
+mod scan;
+mod sections;
+mod source;
+mod source_map;
+mod symbols;
+
+pub use assembly::{Assembly, FarBranch, ToolRequest, ToolRequestKind};
+pub use diagnostic::{Diagnostic, Location, Severity};
+pub use listing::list_instruction;
+pub use options::{
+    DebugOptions, Dialect, Limits, Listing, LoadedFile, Loader, NoFiles, Options, Triple,
+};
+pub use source::Site;
+pub use source_map::{InstructionSite, LineRow, SourceMap};
+
+use assembler::{Assembler, Attempt};
+
+/// Assembles `text`, which messages call `name`. Mistakes come back in [`Assembly::diagnostics`].
+///
+/// A source that fails is read again if it gave a reason to: a descriptor that declares wave64 for code that
+/// came before it, or an `.altmacro` body that may be written for LLVM 16. The reading with the fewest errors counts.
+pub fn assemble<'a>(
+    name: &str,
+    text: &'a [u8],
+    options: &Options,
+    loader: &mut dyn Loader,
+) -> Assembly<'a> {
+    let errors = |a: &Assembly| a.diagnostics.iter().filter(|d| d.is_error()).count();
+    let mut read =
+        |attempt: &Attempt| Assembler::new(options, attempt, loader).assemble(name, text);
+    let (mut best, others) = read(&Attempt::default());
+    for attempt in &others {
+        if errors(&best) > 0 {
+            let (other, _) = read(attempt);
+            if errors(&other) < errors(&best) {
+                best = other;
+            }
+        }
+    }
+    best
+}

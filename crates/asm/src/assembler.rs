@@ -1,0 +1,376 @@
+//! The assembler's state, and the loop that reads statements from the stack of texts.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use wavesmith_abi::NoteAssembler;
+use wavesmith_target::WaveSize;
+
+use crate::debug::Debug;
+use crate::diagnostic::{Error, Help, Result, error};
+use crate::directives::{Block, Conditional, Directive, LateBlock};
+use crate::expr::Expressions;
+use crate::fixups::Fixup;
+use crate::machine::Machine;
+use crate::macros::Macros;
+use crate::report::Reports;
+use crate::scan::{Cursor, Word, starts_name};
+use crate::sections::{Position, Sections};
+use crate::source::input::{Frame, Input, Kind, Text};
+use crate::source::{File, Site, Sources};
+use crate::symbols::{SymbolId, Symbols};
+use crate::{Assembly, Diagnostic, Loader, Options};
+
+/// What an earlier, failed reading of the same source suggests for the next one.
+#[derive(Clone, Default)]
+pub struct Attempt {
+    /// The wave size of each kernel that has a descriptor.
+    pub wave_sizes: HashMap<Vec<u8>, WaveSize>,
+    /// LLVM 16's `.altmacro`.
+    pub parameters_need_backslash: bool,
+}
+
+/// Where reading goes on after this statement, if not with the next one.
+pub enum Switch<'a> {
+    Enter(Frame<'a>),
+    Exit,
+    Stop,
+}
+
+pub struct Assembler<'a, 'o> {
+    pub options: &'o Options,
+    pub attempt: &'o Attempt,
+    pub loader: &'o mut dyn Loader,
+
+    pub sources: Sources<'a>,
+    /// Included files by their includer and the name that it wrote.
+    pub included: HashMap<(String, String), Arc<File<'a>>>,
+    pub input: Input<'a>,
+    pub switch: Option<Switch<'a>>,
+    pub statements_left: u64,
+    /// 1 while statements count against the limit, else 0.
+    statement_cost: u64,
+    pub macros: Macros,
+    pub conditionals: Vec<Conditional>,
+
+    pub machine: Machine,
+    pub symbols: Symbols,
+    /// The symbols of `.addrsig_sym`, once there is an `.addrsig`.
+    pub significant_symbols: Option<Vec<SymbolId>>,
+    pub expressions: Expressions,
+    pub sections: Sections,
+    pub fixups: Vec<Fixup>,
+    pub branches: u32,
+    pub block: Option<Box<Block>>,
+    pub late_blocks: Vec<LateBlock>,
+    pub notes: NoteAssembler,
+    pub debug: Debug,
+    pub instruction_sites: Vec<(Position, Site)>,
+    /// The expressions of this statement, and how a listing shows them.
+    pub echoes: Vec<(Range<usize>, Vec<u8>)>,
+
+    pub reports: Reports,
+    pub out: Assembly<'a>,
+}
+
+impl<'a, 'o> Assembler<'a, 'o> {
+    pub fn new(options: &'o Options, attempt: &'o Attempt, loader: &'o mut dyn Loader) -> Self {
+        Assembler {
+            options,
+            attempt,
+            loader,
+            sources: Sources::default(),
+            included: HashMap::default(),
+            input: Input::default(),
+            switch: None,
+            statements_left: options.limits.statements,
+            statement_cost: 0,
+            macros: Macros::default(),
+            conditionals: Vec::new(),
+            machine: Machine::new(options, attempt),
+            symbols: Symbols::default(),
+            significant_symbols: None,
+            expressions: Expressions::default(),
+            sections: Sections::default(),
+            fixups: Vec::new(),
+            branches: 0,
+            block: None,
+            late_blocks: Vec::new(),
+            notes: NoteAssembler::new(options.limits.nesting),
+            debug: Debug::new(&options.debug),
+            instruction_sites: Vec::new(),
+            echoes: Vec::new(),
+            reports: Reports::default(),
+            out: Assembly::default(),
+        }
+    }
+
+    /// The result, and the other ways of reading the source that are worth a try if it has errors.
+    pub fn assemble(mut self, name: &str, text: &'a [u8]) -> (Assembly<'a>, Vec<Attempt>) {
+        let Some(file) = self.sources.add(name.to_owned(), text.into()) else {
+            let message = format!("{name} is larger than 4 GiB, the most that a source can be");
+            self.out.diagnostics.push(Diagnostic::error(message));
+            return (self.out, Vec::new());
+        };
+        let frame = Frame::new(Text::File(file), Kind::File { again: false }, 0, 0);
+        self.input.frames.push(frame);
+        self.start();
+        self.read();
+        self.finish();
+        let others = self.other_attempts();
+        self.out.source_map.sources = self.sources;
+        (self.out, others)
+    }
+
+    fn other_attempts(&mut self) -> Vec<Attempt> {
+        let mut others = Vec::new();
+        if self.reports.any_error && !self.reports.stopped {
+            others.extend(self.machine.wave_sizes_to_try().map(|wave_sizes| Attempt {
+                wave_sizes,
+                parameters_need_backslash: false,
+            }));
+        }
+        if self.reports.any_error && self.macros.replaced_bare_parameter {
+            let bases = std::iter::once(Attempt::default()).chain(others.clone());
+            others.extend(bases.map(|base| Attempt {
+                parameters_need_backslash: true,
+                ..base
+            }));
+        }
+        others
+    }
+
+    fn start(&mut self) {
+        self.open_text_section();
+        self.list_target();
+        for (name, value) in &self.options.defines {
+            self.define_from_options(name, *value);
+        }
+    }
+
+    /// Reads until the main file ends. Its frame stays, for the places of late errors.
+    fn read(&mut self) {
+        loop {
+            let frame = self.input.top();
+            let (text, unread) = (frame.text.clone(), frame.unread.clone());
+            self.statement_cost = u64::from(!matches!(frame.kind, Kind::File { again: false }));
+            let mut cursor = Cursor::new(&text.bytes()[..unread.end], unread.start);
+            self.read_frame(&mut cursor);
+            self.input.top_mut().unread.start = cursor.at;
+            drop(text);
+            match self.switch.take() {
+                _ if self.reports.stopped => return,
+                Some(Switch::Enter(frame)) => self.input.frames.push(frame),
+                Some(Switch::Exit) => {
+                    self.conditionals.truncate(self.input.top().conditionals);
+                    self.input.pop();
+                }
+                Some(Switch::Stop) => return self.conditionals.clear(),
+                None => {
+                    self.end_text();
+                    if self.input.frames.len() == 1 {
+                        return;
+                    }
+                    self.leave_or_repeat();
+                }
+            }
+        }
+    }
+
+    fn read_frame(&mut self, cursor: &mut Cursor) {
+        loop {
+            while !cursor.is_done() {
+                let start = cursor.at;
+                if let Err(error) = self.line(cursor) {
+                    self.report(error, &cursor.text[start..]);
+                }
+                cursor.next_line();
+                if self.switch.is_some() {
+                    return;
+                }
+            }
+            match &mut self.input.top_mut().kind {
+                Kind::Loop { start, left } if *left > 0 => {
+                    *left -= 1;
+                    cursor.at = *start;
+                }
+                _ => return,
+            }
+        }
+    }
+
+    fn end_text(&mut self) {
+        self.place_open_conditionals();
+        if let Text::File(file) = &self.input.top().text
+            && let Some(at) = file.open_comment.filter(|_| self.input.top().is_file())
+        {
+            self.report(error(at..at + 2, "this comment has no `*/`"), b"");
+        }
+    }
+
+    fn leave_or_repeat(&mut self) {
+        let Some(mut frame) = self.input.frames.pop() else {
+            return;
+        };
+        self.input.release(frame.text);
+        if let Kind::Repeat(repeat) = &mut frame.kind
+            && let Some(text) = self.next_round(repeat)
+        {
+            frame.unread = 0..text.bytes().len();
+            frame.text = text;
+            if let Err(error) = self.check_expansion_size(frame.called_at..frame.called_at + 1) {
+                self.report(error, b"");
+            }
+            self.input.frames.push(frame);
+        }
+    }
+
+    /// Has the main loop read `frame` after this statement.
+    pub fn enter(&mut self, frame: Frame<'a>, statement: Word) -> Result {
+        if self.input.frames.len() > self.options.limits.nesting {
+            self.stop();
+            let what = match frame.kind {
+                Kind::File { .. } => "this include",
+                Kind::Macro(_) => "this macro",
+                _ => "this repeat",
+            };
+            return Err(self.nesting_error(statement.span(), what));
+        }
+        self.check_expansion_size(statement.span())?;
+        self.switch = Some(Switch::Enter(frame));
+        Ok(())
+    }
+
+    /// How much text the expansions being read may hold together. Places within one are 32-bit numbers.
+    pub fn expansion_limit(&self) -> usize {
+        (self.options.limits.section_size / 4).clamp(1 << 28, 1 << 30) as usize
+    }
+
+    #[inline]
+    fn check_expansion_size(&mut self, span: Range<usize>) -> Result {
+        let limit = self.expansion_limit();
+        if self.input.expanded_bytes <= limit {
+            return Ok(());
+        }
+        self.stop();
+        Err(error(
+            span,
+            format!("this expands to more than {limit} bytes of text"),
+        )
+        .help("the limit is a quarter of --max-section-size, and at most 1 GiB"))
+    }
+
+    #[cold]
+    pub fn nesting_error(&self, span: Range<usize>, what: &str) -> Error {
+        let limit = self.options.limits.nesting;
+        error(
+            span,
+            format!("{what} is nested deeper than the limit of {limit}"),
+        )
+        .help("if it does end, raise the limit with --max-nesting")
+    }
+
+    #[cold]
+    pub fn too_many_statements(&mut self, span: Range<usize>) -> Error {
+        self.stop();
+        let limit = self.options.limits.statements;
+        error(
+            span,
+            format!("macros and repeats expand to more than the limit of {limit} statements"),
+        )
+        .help("if that is intended, raise the limit with --max-statements")
+    }
+
+    /// Ends the run after this statement, because what follows could only add noise.
+    pub fn stop(&mut self) {
+        self.reports.stopped = true;
+        self.switch = Some(Switch::Stop);
+    }
+
+    #[inline(always)]
+    fn count_statement(&mut self, cursor: &Cursor) -> Result {
+        match self.statements_left.checked_sub(self.statement_cost) {
+            Some(left) => self.statements_left = left,
+            None => return Err(self.too_many_statements(cursor.at..cursor.line_end())),
+        }
+        Ok(())
+    }
+
+    /// Passes over lines to the next one that starts with a directive, and stops after its name.
+    /// Gives the start of that line too.
+    #[inline]
+    pub fn next_directive<'t>(
+        &mut self,
+        cursor: &mut Cursor<'t>,
+    ) -> Result<Option<(Directive, Word<'t>, usize)>> {
+        while !cursor.is_done() {
+            self.count_statement(cursor)?;
+            let line = cursor.at;
+            if cursor.next_byte() == b'.' {
+                let word = cursor.word();
+                if let Some(directive) = Directive::named(word.text) {
+                    return Ok(Some((directive, word, line)));
+                }
+            }
+            cursor.next_line();
+        }
+        Ok(None)
+    }
+
+    /// Any labels, and then a statement.
+    #[inline(always)]
+    fn line(&mut self, cursor: &mut Cursor) -> Result {
+        self.count_statement(cursor)?;
+        loop {
+            let first = cursor.next_byte();
+            let word = match first {
+                _ if starts_name(first) => cursor.word(),
+                b'\n' => return Ok(()),
+                b';' | b'/' | b'#' => return self.comment(cursor),
+                b'"' => cursor.name("a statement")?,
+                b'0'..=b'9' => {
+                    self.numeric_label_definition(cursor)?;
+                    continue;
+                }
+                _ => return Err(self.not_a_statement(cursor)),
+            };
+            match cursor.next_byte() {
+                b':' => {
+                    cursor.at += 1;
+                    if let Err(error) = self.label(word) {
+                        self.report(error, b"");
+                    }
+                }
+                b'=' if cursor.ahead(1) != b'=' => {
+                    cursor.at += 1;
+                    return self.assignment(cursor, word);
+                }
+                _ => {
+                    return match self.macros.find(word.text).cloned() {
+                        Some(definition) => self.use_macro(cursor, word, definition),
+                        None if first == b'.' => self.directive(cursor, word),
+                        None => self.instruction(cursor, word),
+                    };
+                }
+            }
+        }
+    }
+
+    #[cold]
+    pub fn not_a_statement(&mut self, cursor: &mut Cursor) -> Error {
+        let error = cursor.expected("an instruction, a directive or a label");
+        if cursor.text[cursor.at..cursor.line_end()].contains(&0) || cursor.peek() == 0x7f {
+            self.stop();
+            let help =
+                "this looks like a binary file; `wavesmith dis` turns a code object into source";
+            return self::error(cursor.at..cursor.at + 1, "this is not assembly text").help(help);
+        }
+        error
+    }
+
+    /// The place of a byte of the text being read.
+    pub fn site(&mut self, at: usize) -> Site {
+        self.input.site(at, &mut self.sources)
+    }
+}

@@ -1,0 +1,125 @@
+//! What assembling gives, and the last step from there to a file.
+
+use wavesmith_object::{FileKind, Image, LinkOptions, Place, SectionId};
+use wavesmith_target::Target;
+
+use crate::diagnostic::suggestion;
+use crate::{Diagnostic, Site, SourceMap};
+
+/// The result of [`assemble`](crate::assemble). The image is complete only without errors.
+#[derive(Debug, Default)]
+pub struct Assembly<'a> {
+    pub image: Image<'static>,
+    /// The target that the options and the source chose together.
+    pub target: Option<Target>,
+    /// Errors and warnings, in the order in which they were found.
+    pub diagnostics: Vec<Diagnostic>,
+    pub source_map: SourceMap<'a>,
+    /// The kernels that have a descriptor, each with the place of its directive.
+    pub kernels: Vec<(String, Site)>,
+    /// The `.amdgpu_tools_*` directives, in order.
+    pub tool_requests: Vec<ToolRequest>,
+    /// The text for standard output: `.print` lines, and the listing if one was asked for.
+    pub printed: Vec<u8>,
+    /// The files of `.include` and `.incbin`, as the loader named them, each once.
+    pub dependencies: Vec<String>,
+    /// See [`Options::far_branches`](crate::Options::far_branches).
+    pub far_branches: Vec<FarBranch>,
+    pub(crate) relocation_sites: Vec<(SectionId, u64, Site)>,
+}
+
+/// A branch whose target is out of its reach. Its offset field is left zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FarBranch {
+    /// How many branches to labels come before it in the source, not counting those of replacements.
+    pub ordinal: u32,
+    pub section: SectionId,
+    pub offset: u64,
+    /// An offset in the same section.
+    pub target: u64,
+    pub site: Site,
+}
+
+/// What the source asks of `instrument` for one kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolRequest {
+    pub kernel: String,
+    pub kind: ToolRequestKind,
+    pub site: Site,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolRequestKind {
+    InsertNops,
+    ReserveVgprs(u32),
+    ReserveSgprs(u32),
+}
+
+impl Assembly<'_> {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The kind of file that disassembled text came from; for other text, a loadable one.
+    pub fn file_kind(&self) -> FileKind {
+        self.image.notes.file_kind().unwrap_or(FileKind::Loadable)
+    }
+
+    /// Writes the image. The linker's errors come back with their places in the source.
+    pub fn write(&self, kind: FileKind, options: &LinkOptions) -> Result<Vec<u8>, Vec<Diagnostic>> {
+        wavesmith_object::write(&self.image, kind, options)
+            .map_err(|errors| errors.iter().map(|error| self.explain(error)).collect())
+    }
+
+    /// The bytes of the code alone, which has to be one section that refers to nothing outside it.
+    pub fn raw_code(&self) -> Result<&[u8], Diagnostic> {
+        let sections = (0..).map(SectionId).zip(&self.image.sections);
+        let mut code = sections.filter(|(_, section)| section.is_code() && section.size() > 0);
+        let Some((id, section)) = code.next() else {
+            return Ok(&[]);
+        };
+        if let Some((_, other)) = code.next() {
+            return Err(Diagnostic::error(format!(
+                "bare code is one section, but both `{}` and `{}` hold code",
+                section.name, other.name
+            )));
+        }
+        match section.relocations.first() {
+            None => Ok(&section.data),
+            Some(relocation) => {
+                let (name, subject) = match relocation.target {
+                    wavesmith_object::RelocationTarget::Symbol(symbol) => {
+                        let name = &*self.image.symbol(symbol).name;
+                        (Some(name), format!("`{name}`"))
+                    }
+                    _ => (None, "this".to_owned()),
+                };
+                let message = format!("{subject} needs a relocation, which bare code cannot hold");
+                Err(self.error_at(Some((id, relocation.offset)), name, message))
+            }
+        }
+    }
+
+    fn explain(&self, error: &wavesmith_object::Error) -> Diagnostic {
+        self.error_at(error.site(), error.symbol(), error.to_string())
+    }
+
+    fn error_at(
+        &self,
+        field: Option<(SectionId, u64)>,
+        symbol: Option<&str>,
+        message: String,
+    ) -> Diagnostic {
+        let mut sites = self.relocation_sites.iter();
+        let mut diagnostic = match sites.find(|&&(section, at, _)| Some((section, at)) == field) {
+            Some(&(.., site)) => self.source_map.sources.error(site, None, message),
+            None => Diagnostic::error(message),
+        };
+        let symbols = &self.image.symbols;
+        let defined = || symbols.iter().filter(|s| s.place != Place::Undefined);
+        if let Some(name) = symbol.filter(|name| defined().all(|s| s.name != *name)) {
+            diagnostic.help = suggestion(name.as_bytes(), defined().map(|s| s.name.as_bytes()));
+        }
+        diagnostic
+    }
+}

@@ -1,0 +1,155 @@
+//! An instruction statement: the instruction set parses it, and this places its bytes and its fixup.
+
+use wavesmith_isa::{FixupKind, Isa, Parsed};
+
+use crate::assembler::Assembler;
+use crate::diagnostic::{Error, Help, Result, suggestion};
+use crate::directives::Directive;
+use crate::expr::{ExprId, Value};
+use crate::fixups::Field;
+use crate::scan::{Cursor, Word};
+use crate::source::input::{Kind, Origin};
+
+impl Assembler<'_, '_> {
+    #[inline(always)]
+    pub fn instruction(&mut self, cursor: &mut Cursor, mnemonic: Word) -> Result {
+        let isa = match self.machine.isa {
+            Some(isa) if self.block.is_none() => isa,
+            _ => self.prepare_for_instruction(mnemonic)?,
+        };
+        let text = &cursor.text[mnemonic.start..];
+        let parsed = match isa.parse(text, self) {
+            Ok(parsed) => parsed,
+            Err(error) => return Err(self.instruction_error(error, cursor.text, mnemonic)),
+        };
+        cursor.at = mnemonic.start + parsed.end;
+        self.machine.note_registers(parsed.inst.register_ends());
+        if parsed.fixup.is_some() || parsed.warning.is_some() || self.watches_instructions() {
+            return self.unusual_instruction(&parsed, cursor, mnemonic);
+        }
+        let out = self.sections.out();
+        out.has_instructions = true;
+        out.data.extend_from_slice(parsed.inst.bytes());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn watches_instructions(&self) -> bool {
+        self.options.source_map | self.is_listing() | self.debug.wants_row()
+    }
+
+    #[cold]
+    fn prepare_for_instruction(&mut self, mnemonic: Word) -> Result<Isa> {
+        self.leave_block_at(mnemonic)?;
+        let target = self.require_target(mnemonic.span())?;
+        Ok(self.machine.isa.unwrap_or_else(|| Isa::new(&target)))
+    }
+
+    fn unusual_instruction(&mut self, parsed: &Parsed, cursor: &Cursor, mnemonic: Word) -> Result {
+        if let Some(fixup) = parsed.fixup {
+            let operand = mnemonic.start + fixup.position as usize;
+            let field = match fixup.kind {
+                FixupKind::Literal32 => Field::Literal(4),
+                FixupKind::Literal64 => Field::Literal(8),
+                FixupKind::Offset24 => Field::Offset24,
+                FixupKind::Branch if matches!(self.input.top().kind, Kind::Replacement) => {
+                    Field::Branch(None)
+                }
+                FixupKind::Branch => {
+                    let ordinal = self.branches;
+                    self.branches += 1;
+                    if let Some(text) = self
+                        .options
+                        .far_branches
+                        .as_ref()
+                        .and_then(|all| all.get(&ordinal))
+                    {
+                        return self.replace_branch(
+                            text,
+                            Cursor::new(cursor.text, operand).rest(),
+                            mnemonic,
+                        );
+                    }
+                    Field::Branch(Some(ordinal))
+                }
+            };
+            let mut position = self.sections.here();
+            position.offset += u64::from(fixup.offset);
+            let site = self.site(operand);
+            self.add_fixup(position, field, ExprId(fixup.expression), site);
+        }
+        if let Some(warning) = parsed.warning {
+            self.warn(mnemonic.error(warning));
+        }
+        if self.options.source_map {
+            let site = self.site(mnemonic.start);
+            self.instruction_sites.push((self.sections.here(), site));
+        }
+        if self.is_listing() {
+            self.list_parsed(parsed);
+        }
+        self.row_for_instruction(mnemonic.start);
+        let out = self.sections.out();
+        out.has_instructions = true;
+        out.data.extend_from_slice(parsed.inst.bytes());
+        Ok(())
+    }
+
+    fn replace_branch(&mut self, replacement: &str, operand: Word, mnemonic: Word) -> Result {
+        let origin = Origin {
+            at: 0,
+            substituted: true,
+            ..self.input.top().text.origin(mnemonic.start)
+        };
+        let filled = replacement.replace("\\target", &String::from_utf8_lossy(operand.text));
+        let text = self.input.expansion(|buffer| {
+            buffer.bytes.extend(filled.bytes());
+            buffer.origins.push(origin);
+        });
+        self.enter(self.frame(text, Kind::Replacement, mnemonic), mnemonic)
+    }
+
+    /// Adds what only the assembler knows: why an expression has no value, and the names of macros and directives.
+    #[cold]
+    fn instruction_error(&mut self, mut error: Error, text: &[u8], mnemonic: Word) -> Error {
+        error.span = mnemonic.start + error.span.start..mnemonic.start + error.span.end;
+        if let Some(expression) = error.deferred
+            && let Value::Late(expression) = self.fold(Value::Late(ExprId(expression)))
+            && let Err(mut reason) = self.demand(expression, text, error.span.clone())
+        {
+            // `vO` for `v0` is an undefined symbol too, and then the parser's own help is the better one.
+            reason.help = error.help.take().or(reason.help.take());
+            return reason;
+        }
+        if !error.unknown_mnemonic {
+            return error;
+        }
+        let dotted = [b".", mnemonic.text].concat();
+        let help = if Directive::named(&dotted).is_some() {
+            Some(format!("did you mean `.{mnemonic}`?"))
+        } else if Cursor::new(text, mnemonic.span().end).at_end() && error.help.is_none() {
+            Some(format!("a label needs a colon: `{mnemonic}:`"))
+        } else {
+            None
+        };
+        error.maybe_help(suggestion(mnemonic.text, self.macros.names()).or(help))
+    }
+
+    /// In text from `dis`, addresses count from a label `.Lpc_*`, which has to stay right after the read of the counter.
+    pub fn check_anchor(&mut self, label: Word) -> Result {
+        let (Some(isa), Some(_)) = (self.machine.isa, self.out.image.notes.file_kind()) else {
+            return Ok(());
+        };
+        let before = self.sections.out().data.last_chunk::<4>();
+        let reads_counter = |name| matches!(name, "s_getpc_b64" | "s_call_b64");
+        if before.is_some_and(|word| {
+            isa.decode(word)
+                .is_ok_and(|inst| reads_counter(inst.original_name()))
+        }) {
+            return Ok(());
+        }
+        Err(label
+            .error(format!("`{label}` has to follow the instruction that reads the program counter, since addresses count from it"))
+            .help("move what was put between them below the label"))
+    }
+}

@@ -1,0 +1,222 @@
+//! Gives the gaps their sizes once every label is known, and joins the parts of each section.
+
+use wavesmith_object::elf::SHF_GROUP;
+
+use crate::assembler::Assembler;
+use crate::diagnostic::{Result, error};
+use crate::expr::Value;
+use crate::sections::{Gap, GapKind, Part, PartId, leb128_size, push_leb128};
+
+/// Sizes that depend on each other settle in two or three rounds, or never.
+const MOST_ROUNDS: usize = 100;
+
+impl Gap {
+    /// Its size if it starts at `offset`. A LEB128 number never shrinks, so that the rounds come to an end.
+    fn size_at(&self, offset: u64) -> u64 {
+        match self.kind {
+            GapKind::Leb128 { signed, .. } => leb128_size(self.value, signed).max(self.size),
+            GapKind::Fill { filler, .. } => {
+                (self.value.max(0) as u64).saturating_mul(filler.unit())
+            }
+            GapKind::Org { .. } => (self.value.max(0) as u64).saturating_sub(offset),
+            GapKind::Align { to, most, .. } => padding(offset, to, most),
+        }
+    }
+}
+
+pub fn padding(offset: u64, to: u64, most: u64) -> u64 {
+    Some(offset.wrapping_neg() % to)
+        .filter(|&size| size <= most)
+        .unwrap_or(0)
+}
+
+impl Part {
+    /// Sizes the gaps, none beyond `most`, for a start at `base`. Gives the end, and a gap that changed if one did.
+    fn place(&mut self, base: u64, most: u64) -> (u64, Option<Gap>) {
+        self.base = base;
+        let (mut shift, mut changed) = (0i64, None);
+        for gap in &mut self.gaps {
+            let size = gap
+                .size_at((base + gap.offset).wrapping_add_signed(shift))
+                .min(most);
+            if std::mem::replace(&mut gap.size, size) != size {
+                changed = Some(*gap);
+            }
+            shift = shift.saturating_add(size as i64 - 1).min(1 << 60);
+            gap.shift = shift;
+        }
+        (
+            (base + self.size()).wrapping_add_signed(shift).min(1 << 60),
+            changed,
+        )
+    }
+
+    /// Moves the bytes to the end of `out`, with the gaps filled.
+    fn drain_into(&mut self, out: &mut Vec<u8>) {
+        let data = std::mem::take(&mut self.data);
+        if self.gaps.is_empty() && out.is_empty() {
+            *out = data;
+            return;
+        }
+        let mut copied = 0;
+        for gap in &self.gaps {
+            out.extend_from_slice(&data[copied..gap.offset as usize]);
+            copied = gap.offset as usize + 1;
+            match gap.kind {
+                GapKind::Leb128 { signed, .. } => {
+                    push_leb128(out, gap.value, signed, gap.size as usize)
+                }
+                GapKind::Fill { filler, .. }
+                | GapKind::Align { filler, .. }
+                | GapKind::Org { filler, .. } => {
+                    filler.write(gap.size as usize, out);
+                }
+            }
+        }
+        out.extend_from_slice(&data[copied..]);
+    }
+}
+
+impl Assembler<'_, '_> {
+    /// Gives the size of each section.
+    pub fn lay_out(&mut self) -> Vec<u64> {
+        self.sections.laid_out = true;
+        let (mut sizes, mut changed) = self.place_parts();
+        for _ in 0..MOST_ROUNDS {
+            self.evaluate_gaps(false);
+            (sizes, changed) = self.place_parts();
+            if changed.is_none() {
+                break;
+            }
+        }
+        match changed {
+            Some(gap) => self.report_message(
+                gap.site,
+                "the size of this depends on itself, and does not settle",
+            ),
+            None => self.evaluate_gaps(true),
+        }
+        sizes
+    }
+
+    fn place_parts(&mut self) -> (Vec<u64>, Option<Gap>) {
+        self.expressions.forget();
+        let most = self.options.limits.section_size.min(1 << 59) + 1;
+        let (mut sizes, mut changed) = (vec![0; self.sections.all.len()], None);
+        for (index, size) in sizes.iter_mut().enumerate() {
+            for part in self.parts_of(index) {
+                let (end, gap) = self.sections[part].place(*size, most);
+                (*size, changed) = (end, changed.or(gap));
+            }
+        }
+        (sizes, changed)
+    }
+
+    fn parts_of(&self, section: usize) -> Vec<PartId> {
+        self.sections.all[section].parts.values().copied().collect()
+    }
+
+    fn evaluate_gaps(&mut self, last: bool) {
+        for part in self.sections.part_ids() {
+            for index in 0..self.sections[part].gaps.len() {
+                let gap = self.sections[part].gaps[index];
+                match self.gap_value(part, &gap, last) {
+                    Ok(value) => self.sections[part].gaps[index].value = value,
+                    Err(error) => self.report_at(gap.site, error),
+                }
+            }
+        }
+    }
+
+    /// Only the last round has errors, since earlier ones see labels in the wrong places.
+    fn gap_value(&mut self, part: PartId, gap: &Gap, last: bool) -> Result<i64> {
+        let value = match gap.kind {
+            GapKind::Leb128 { value, .. } | GapKind::Fill { count: value, .. } => {
+                self.final_constant(value)
+            }
+            GapKind::Org { target, .. } => self.offset_in_section(part, target),
+            GapKind::Align { .. } => Ok(0),
+        };
+        if !last {
+            return Ok(value.unwrap_or(0));
+        }
+        let value = value.map_err(|problem| self.explain(problem, 0..0))?;
+        let start = crate::sections::Position {
+            part,
+            offset: gap.offset,
+        };
+        let (_, offset) = self.sections.settle(start);
+        match gap.kind {
+            GapKind::Fill { .. } if value < 0 => Err(error(
+                0..0,
+                format!("the count is {value}, but has to be at least 0"),
+            )),
+            GapKind::Org { .. } if value < offset as i64 => Err(error(
+                0..0,
+                format!("the section is at offset {offset} here, and cannot go back to {value}"),
+            )),
+            _ => Ok(value),
+        }
+    }
+
+    /// A number, or a label of the same section as `part` plus a number.
+    pub fn offset_in_section(
+        &mut self,
+        part: PartId,
+        value: Value,
+    ) -> std::result::Result<i64, crate::expr::Problem> {
+        if let Value::Late(expression) = value
+            && let Ok(linear) = self.evaluate(expression)
+            && let Some(label) = self
+                .position_of(linear.plus)
+                .filter(|_| linear.minus.is_none())
+            && self.sections[label.part].section == self.sections[part].section
+        {
+            return Ok(linear
+                .constant
+                .wrapping_add(self.sections.settle(label).1 as i64));
+        }
+        self.final_constant(value)
+    }
+
+    /// Moves the sections into the image, in their order. `sizes` is what [`Self::lay_out`] gave.
+    pub fn join_sections(&mut self, sizes: &[u64]) {
+        for (index, &size) in sizes.iter().enumerate() {
+            let source = &self.sections.all[index];
+            let (site, has_contents) = (source.site, source.has_contents());
+            let in_group = if source.key.group.is_some() {
+                SHF_GROUP
+            } else {
+                0
+            };
+            let mut section = wavesmith_object::Section {
+                align: source.align,
+                entry_size: source.attributes.entry_size,
+                ..wavesmith_object::Section::new(
+                    source.key.name.clone(),
+                    source.attributes.kind,
+                    source.attributes.flags | in_group,
+                )
+            };
+            if size > self.options.limits.section_size {
+                let error = self.section_too_large(&section.name, 0..0);
+                self.report_at(site, error);
+                continue;
+            }
+            for part in self.parts_of(index) {
+                let part = &mut self.sections[part];
+                if has_contents {
+                    part.drain_into(section.data.to_mut());
+                } else if part.data.iter().any(|&byte| byte != 0) {
+                    let message = format!(
+                        "`{}` has no contents in the file, so it can hold only zeros",
+                        section.name
+                    );
+                    self.report_message(site, message);
+                }
+            }
+            section.nobits_size = if has_contents { 0 } else { size };
+            self.out.image.add_section(section);
+        }
+    }
+}

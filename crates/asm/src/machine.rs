@@ -1,0 +1,336 @@
+//! The GPU being assembled for, as the options and the source choose it, and the symbols that describe it.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use wavesmith_isa::{Habits, Isa, RegisterEnds};
+use wavesmith_object::elf::ELFOSABI_AMDGPU_HSA;
+use wavesmith_target::{Processor, Setting, Target, WaveSize};
+
+use crate::assembler::{Assembler, Attempt};
+use crate::diagnostic::{Help, Result, error};
+use crate::scan::{Cursor, Word};
+use crate::symbols::{Counter, Definition, SymbolId};
+use crate::{Dialect, Options, Triple};
+
+/// LLVM 22's default.
+const NEWEST_VERSION: u8 = 6;
+
+pub struct Machine {
+    pub target: Option<Target>,
+    /// Follows the target, the wave size and the habits.
+    pub isa: Option<Isa>,
+    /// Nothing until the options or the source say it.
+    pub triple: Option<Triple>,
+    pub version: Option<u8>,
+    wave_size: Option<WaveSize>,
+    habits: Habits,
+    /// Only the descriptors say what the wave size is.
+    descriptors_decide: bool,
+    pub declared_wave_sizes: HashMap<Vec<u8>, WaveSize>,
+    /// The registers named since the counters were last set.
+    pub registers: RegisterEnds,
+}
+
+impl Machine {
+    pub fn new(options: &Options, attempt: &Attempt) -> Machine {
+        let mut sizes = attempt.wave_sizes.values().copied();
+        let mut machine = Machine {
+            target: options.target,
+            isa: None,
+            triple: options.triple.clone(),
+            version: options.code_object_version,
+            wave_size: sizes
+                .next()
+                .filter(|&first| sizes.all(|size| size == first)),
+            habits: Habits::default(),
+            descriptors_decide: options.dialect == Dialect::Native,
+            declared_wave_sizes: HashMap::default(),
+            registers: RegisterEnds::default(),
+        };
+        machine.update();
+        machine
+    }
+
+    fn update(&mut self) {
+        self.isa = self.target.map(|target| {
+            let isa = Isa::new(&target).with_habits(self.habits);
+            match self.wave_size.filter(|_| target.processor.major() >= 10) {
+                Some(size) => isa.with_wave_size(size),
+                None => isa,
+            }
+        });
+    }
+
+    pub fn set_target(&mut self, target: Target) {
+        self.target = Some(target);
+        self.update();
+    }
+
+    pub fn set_habits(&mut self, habits: Habits) {
+        self.habits = habits;
+        self.update();
+    }
+
+    pub fn set_wave_size(&mut self, size: WaveSize) {
+        self.wave_size = Some(size);
+        self.update();
+    }
+
+    /// The source says what the wave size is from here on.
+    pub fn state_wave_size(&mut self, size: WaveSize) -> std::result::Result<(), String> {
+        if let Some(processor) = self
+            .processor()
+            .filter(|p| p.major() < 10 && size == WaveSize::Wave32)
+        {
+            return Err(format!("{} has no wave32", processor.name));
+        }
+        self.descriptors_decide = false;
+        self.set_wave_size(size);
+        Ok(())
+    }
+
+    /// The kernels' wave sizes, if their code was read with another one and nothing asked for that.
+    pub fn wave_sizes_to_try(&mut self) -> Option<HashMap<Vec<u8>, WaveSize>> {
+        let target = self
+            .target
+            .filter(|target| target.requested_wave_size.is_none())?;
+        let differs = self
+            .declared_wave_sizes
+            .values()
+            .any(|&size| size != target.wave_size());
+        (self.descriptors_decide && differs).then(|| std::mem::take(&mut self.declared_wave_sizes))
+    }
+
+    pub fn processor(&self) -> Option<&'static Processor> {
+        self.target.map(|target| target.processor)
+    }
+
+    pub fn os_abi(&self) -> u8 {
+        self.triple
+            .as_ref()
+            .map_or(ELFOSABI_AMDGPU_HSA, Triple::os_abi)
+    }
+
+    pub fn version(&self) -> u8 {
+        self.version.unwrap_or(NEWEST_VERSION)
+    }
+
+    /// The triple and the target id, as `.amdgcn_target` takes them.
+    pub fn full_name(&self, target: Target) -> String {
+        format!(
+            "{}-{target}",
+            self.triple.clone().unwrap_or_else(Triple::hsa)
+        )
+    }
+
+    #[inline]
+    pub fn note_registers(&mut self, named: RegisterEnds) {
+        self.registers.vgpr = self.registers.vgpr.max(named.vgpr);
+        self.registers.agpr = self.registers.agpr.max(named.agpr);
+        self.registers.sgpr = self.registers.sgpr.max(named.sgpr);
+    }
+}
+
+/// Splits `amdgcn-amd-amdhsa--gfx942:xnack-`. A generic target's name has hyphens of its own.
+fn split_full_name(name: &str) -> std::result::Result<(Triple, &str), String> {
+    match name.match_indices('-').nth(3) {
+        Some((at, _)) => Ok((Triple::parse(&name[..at])?, &name[at + 1..])),
+        None => Err(format!(
+            "`{name}` is not a triple and a GPU, such as `amdgcn-amd-amdhsa--gfx942`"
+        )),
+    }
+}
+
+impl Assembler<'_, '_> {
+    /// The target, or else the error that says how to name one.
+    pub fn require_target(&mut self, span: Range<usize>) -> Result<Target> {
+        if self.machine.target.is_none() {
+            self.look_ahead_for_target();
+        }
+        self.machine.target.ok_or_else(|| {
+            self.stop();
+            error(span, "no GPU is named, and this needs one")
+                .help("pass --cpu gfx942, say, or start the file with `.amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"`")
+        })
+    }
+
+    /// Takes the main file's `.amdgcn_target` before its turn, if there is just one.
+    #[cold]
+    fn look_ahead_for_target(&mut self) {
+        let file = self.sources.main_file().clone();
+        let mut cursor = Cursor::new(file.text(), 0);
+        let mut found = Vec::new();
+        while !cursor.is_done() {
+            if cursor.next_byte() == b'.' && cursor.word().is(".amdgcn_target") {
+                found.extend(cursor.quoted());
+            }
+            cursor.next_line();
+        }
+        if let [name] = found[..] {
+            // If it is wrong, that is reported when its turn comes.
+            let _ = self.name_target(name);
+        }
+    }
+
+    /// The string of `.amdgcn_target` or `.amd_amdgpu_isa`: it chooses the target, or has to agree with it.
+    pub fn name_target(&mut self, name: Word) -> Result {
+        let text = name.to_string();
+        let (triple, id) = split_full_name(&text).map_err(|reason| name.error(reason))?;
+        let mut stated = Target::parse(id).map_err(|reason| name.error(reason.to_string()))?;
+        let native = self.options.dialect == Dialect::Native;
+        let old_style = id.contains('+') && !id.contains(':');
+        if native && old_style {
+            self.machine.version.get_or_insert(3);
+        }
+        let known_triple = self.machine.triple.get_or_insert_with(|| triple.clone());
+        let same_triple =
+            *known_triple == triple || native && known_triple.os_abi() == triple.os_abi();
+        // Before version 4 an id names only the settings that are on, and "any" counts as on.
+        let two_states = self.machine.version() < 4 && !id.contains(':');
+        for setting in [&mut stated.xnack, &mut stated.sramecc] {
+            if two_states && *setting == Setting::Any {
+                *setting = Setting::Off;
+            }
+        }
+        let Some(known) = self.machine.target else {
+            let target = stated.with_features(&self.options.features);
+            self.machine
+                .set_target(target.map_err(|reason| name.error(reason.to_string()))?);
+            return Ok(());
+        };
+        let agreed = |known, stated| match (known, stated) {
+            _ if known == stated => Some(known),
+            (Setting::Any, Setting::On) if two_states => Some(known),
+            (Setting::Any, other) | (other, Setting::Any) if native => Some(other),
+            _ => None,
+        };
+        match (
+            agreed(known.xnack, stated.xnack),
+            agreed(known.sramecc, stated.sramecc),
+        ) {
+            (Some(xnack), Some(sramecc)) if same_triple && known.processor == stated.processor => {
+                self.machine.set_target(Target {
+                    xnack,
+                    sramecc,
+                    ..known
+                });
+                Ok(())
+            }
+            _ => {
+                let known = self.machine.full_name(known);
+                Err(name
+                    .error(format!(
+                        "the source is for `{text}`, but the target is `{known}`"
+                    ))
+                    .help(self.flags_for(&triple, stated)))
+            }
+        }
+    }
+
+    fn flags_for(&self, triple: &Triple, target: Target) -> String {
+        if self.options.dialect == Dialect::Native {
+            return format!("leave out --cpu, or pass --cpu {target}");
+        }
+        let features = [("sramecc", target.sramecc), ("xnack", target.xnack)];
+        let features = features.iter().filter_map(|(name, setting)| match setting {
+            Setting::On => Some(format!(" -mattr=+{name}")),
+            Setting::Off => Some(format!(" -mattr=-{name}")),
+            _ => None,
+        });
+        let (triple, features) = (triple.to_string(), features.collect::<String>());
+        let (triple, name) = (triple.trim_end_matches('-'), target.processor.name);
+        format!(
+            "llvm-mc's flags for the source's target are -triple={triple} -mcpu={name}{features}"
+        )
+    }
+
+    /// The symbol of this name, which is added if it is new.
+    pub fn symbol(&mut self, name: &[u8]) -> SymbolId {
+        self.symbols.find(name).unwrap_or_else(|| {
+            let definition = self.predefined(name).unwrap_or(Definition::Undefined);
+            self.symbols.insert(name, definition)
+        })
+    }
+
+    /// Whether a name has a value or a place by now.
+    pub fn is_defined(&mut self, name: &[u8]) -> bool {
+        match self.symbols.find(name) {
+            Some(symbol) => self.symbols[symbol].is_defined(),
+            None => self.predefined(name).is_some(),
+        }
+    }
+
+    /// Predefined symbols are made when they are first named, which costs a run that names none nothing.
+    fn predefined(&mut self, name: &[u8]) -> Option<Definition> {
+        if let Some(version) = name.strip_prefix(b"UC_VERSION_") {
+            return microcode_version(version).map(Definition::Constant);
+        }
+        let is_hsa = self.machine.os_abi() == ELFOSABI_AMDGPU_HSA;
+        let modern = is_hsa && self.machine.version() > 2;
+        // A source for code object v2 may use its symbols before the directive that shows its version.
+        let old =
+            !modern || self.options.dialect == Dialect::Native && self.machine.version.is_none();
+        let part = match name {
+            b".amdgcn.next_free_vgpr" if modern => {
+                return Some(Definition::Counter(Counter::Vgprs));
+            }
+            b".amdgcn.next_free_sgpr" if modern => {
+                return Some(Definition::Counter(Counter::Sgprs));
+            }
+            b".kernel.vgpr_count" if !modern => {
+                return Some(Definition::Counter(Counter::AllVgprs));
+            }
+            b".kernel.agpr_count" if !modern => return Some(Definition::Counter(Counter::Agprs)),
+            b".kernel.sgpr_count" if !modern => return Some(Definition::Counter(Counter::Sgprs)),
+            b".amdgcn.gfx_generation_number" if modern => 0,
+            b".amdgcn.gfx_generation_minor" if modern => 1,
+            b".amdgcn.gfx_generation_stepping" if modern => 2,
+            b".option.machine_version_major" if old => 0,
+            b".option.machine_version_minor" if old => 1,
+            b".option.machine_version_stepping" if old => 2,
+            _ => return None,
+        };
+        if self.machine.target.is_none() {
+            self.look_ahead_for_target();
+        }
+        Some(Definition::Constant(
+            self.machine.processor()?.version[part].into(),
+        ))
+    }
+
+    pub fn count(&self, counter: Counter) -> i64 {
+        let RegisterEnds { vgpr, agpr, sgpr } = self.machine.registers;
+        match (counter, self.machine.processor()) {
+            (Counter::Sgprs, _) => sgpr.into(),
+            (Counter::Agprs, _) => agpr.into(),
+            (Counter::AllVgprs, Some(gpu)) => {
+                crate::expr::total_vgprs(gpu, agpr.into(), vgpr.into())
+            }
+            (Counter::Vgprs | Counter::AllVgprs, _) => vgpr.into(),
+        }
+    }
+
+    pub fn set_count(&mut self, counter: Counter, count: u16) {
+        let registers = &mut self.machine.registers;
+        match counter {
+            Counter::Vgprs | Counter::AllVgprs => registers.vgpr = count,
+            Counter::Agprs => registers.agpr = count,
+            Counter::Sgprs => registers.sgpr = count,
+        }
+    }
+}
+
+/// The constants that `s_version` takes.
+fn microcode_version(name: &[u8]) -> Option<i64> {
+    Some(match name {
+        b"GFX7" => 0,
+        b"GFX10" => 4,
+        b"GFX11" => 6,
+        b"GFX12" => 9,
+        b"W64_BIT" => 0x2000,
+        b"W32_BIT" => 0x4000,
+        b"MDP_BIT" => 0x8000,
+        _ => return None,
+    })
+}

@@ -1,0 +1,348 @@
+//! `.macro`, `.rept`, `.irp` and `.irpc`: finding their bodies and starting their expansions.
+
+mod arguments;
+mod template;
+
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::assembler::{Assembler, Switch};
+use crate::diagnostic::{Help, Result, already_reported, error, shown, suggestion};
+use crate::directives::Directive;
+use crate::scan::{Cursor, Word};
+use crate::source::input::{Buffer, Frame, Kind, Text};
+use arguments::Arguments;
+use template::{Filling, Syntax, Template};
+
+struct Parameter {
+    name: Box<[u8]>,
+    default: Vec<u8>,
+    required: bool,
+    takes_rest: bool,
+}
+
+pub struct Macro {
+    pub name: Arc<str>,
+    parameters: Vec<Parameter>,
+    by_name: HashMap<Box<[u8]>, usize>,
+    body: Buffer,
+    /// Split on first use, without and with `.altmacro`, since the mode at the use decides.
+    templates: [OnceCell<Template>; 2],
+    uses: Cell<u64>,
+    /// Its definition had an error, so its uses report none.
+    broken: bool,
+}
+
+impl Macro {
+    fn parameter(&self, name: &[u8]) -> Option<usize> {
+        self.by_name.get(name).copied()
+    }
+
+    fn usage(&self) -> String {
+        let names: Vec<String> = self.parameters.iter().map(|p| shown(&p.name)).collect();
+        let form = format!("{} {}", self.name, names.join(", "));
+        format!(
+            "the form is `{}`; outside parentheses a blank also ends an argument",
+            form.trim_end()
+        )
+    }
+
+    fn read_parameters(&mut self, cursor: &mut Cursor) -> Result {
+        cursor.eat(b',');
+        while !cursor.at_end() {
+            let name = cursor.name("the name of a parameter")?;
+            if self.parameters.last().is_some_and(|last| last.takes_rest) {
+                return Err(name.error("no parameter can follow a `:vararg` one"));
+            }
+            if self
+                .by_name
+                .insert(name.text.into(), self.parameters.len())
+                .is_some()
+            {
+                return Err(name.error(format!("there is already a parameter `{name}`")));
+            }
+            let mut parameter = Parameter {
+                name: name.text.into(),
+                default: Vec::new(),
+                required: false,
+                takes_rest: false,
+            };
+            if cursor.eat(b':') {
+                let qualifier = cursor.name("`req` or `vararg`")?;
+                parameter.required = qualifier.is("req");
+                parameter.takes_rest = qualifier.is("vararg");
+                if !parameter.required && !parameter.takes_rest {
+                    return Err(
+                        qualifier.error(format!("expected `req` or `vararg`, found `{qualifier}`"))
+                    );
+                }
+            }
+            if cursor.eat(b'=') {
+                arguments::plain_argument(cursor, &mut parameter.default)?;
+            }
+            self.parameters.push(parameter);
+            cursor.eat(b',');
+        }
+        Ok(())
+    }
+}
+
+/// A body that is filled in for each round: that of `.irp`, `.irpc`, or a `.rept` with backslashes.
+pub struct Repeat {
+    body: Buffer,
+    template: Template,
+    values: Arguments,
+    expansions: u64,
+    round: u64,
+    rounds: u64,
+}
+
+#[derive(Default)]
+pub struct Macros {
+    by_name: HashMap<Box<[u8]>, Rc<Macro>>,
+    /// A bit for each [`sketch`] of a name, which spares nearly every other statement the look-up.
+    sketches: [u64; 16],
+    arguments: Arguments,
+    expansions: u64,
+    /// `.altmacro` is in force.
+    pub alternate: bool,
+    /// A parameter named without a backslash was replaced, which LLVM does only since version 19.
+    pub replaced_bare_parameter: bool,
+}
+
+#[inline]
+fn sketch(name: &[u8]) -> (usize, u64) {
+    let byte = |at: usize| usize::from(name.get(at).copied().unwrap_or(0));
+    let mixed = name.len() * 97 + byte(name.len() / 2) * 13 + byte(name.len().wrapping_sub(1));
+    (mixed / 64 % 16, 1 << (mixed % 64))
+}
+
+impl Macros {
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<&Rc<Macro>> {
+        let (word, bit) = sketch(name);
+        match self.sketches[word] & bit {
+            0 => None,
+            _ => self.by_name.get(name),
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.by_name.keys().map(|name| &name[..])
+    }
+}
+
+impl<'a> Assembler<'a, '_> {
+    /// Finds the lines from the next one to the directive that closes `opener`, and stops after that directive.
+    fn body(&mut self, cursor: &mut Cursor, opener: Word, is_macro: bool) -> Result<Range<usize>> {
+        cursor.next_line();
+        let (start, mut depth) = (cursor.at.min(cursor.text.len()), 0usize);
+        while let Some((directive, _, line)) = self.next_directive(cursor)? {
+            match (directive, is_macro) {
+                (Directive::Macro, true) | (Directive::Rept | Directive::Irp { .. }, false) => {
+                    depth += 1
+                }
+                (Directive::EndMacro, true) | (Directive::EndRepeat, false) => match depth {
+                    0 => return Ok(start..line),
+                    _ => depth -= 1,
+                },
+                _ => {}
+            }
+            cursor.next_line();
+        }
+        let end = if is_macro { ".endm" } else { ".endr" };
+        Err(opener.error(format!("this `{opener}` has no `{end}`")))
+    }
+
+    pub fn define_macro(&mut self, cursor: &mut Cursor, directive: Word) -> Result {
+        let name = cursor.name("the name of the macro");
+        let mut definition = Macro {
+            name: name.as_ref().map_or(String::new(), Word::to_string).into(),
+            parameters: Vec::new(),
+            by_name: HashMap::default(),
+            body: Buffer::default(),
+            templates: Default::default(),
+            uses: Cell::new(0),
+            broken: false,
+        };
+        let parameters = definition.read_parameters(cursor);
+        let body = self.body(cursor, directive, true)?;
+        let name = name?;
+        if self.macros.find(name.text).is_some() {
+            return Err(name
+                .error(format!("macro `{name}` is already defined"))
+                .help(format!("`.purgem {name}` removes the earlier one")));
+        }
+        definition.body = self.input.top().text.extract(body);
+        definition.broken = parameters.is_err();
+        let (word, bit) = sketch(name.text);
+        self.macros.sketches[word] |= bit;
+        self.macros
+            .by_name
+            .insert(name.text.into(), Rc::new(definition));
+        parameters
+    }
+
+    pub fn purge_macro(&mut self, cursor: &mut Cursor) -> Result {
+        let name = cursor.name("the name of a macro")?;
+        match self.macros.by_name.remove(name.text) {
+            Some(_) => Ok(()),
+            None => Err(name
+                .error(format!("there is no macro `{name}`"))
+                .maybe_help(suggestion(name.text, self.macros.names()))),
+        }
+    }
+
+    pub fn use_macro(&mut self, cursor: &mut Cursor, name: Word, definition: Rc<Macro>) -> Result {
+        if definition.broken {
+            return Err(already_reported());
+        }
+        let mut arguments = std::mem::take(&mut self.macros.arguments);
+        self.macro_arguments(cursor, &definition, name.span(), &mut arguments)?;
+        let alternate = self.replaces_bare_parameters();
+        let template = definition.templates[usize::from(alternate)].get_or_init(|| {
+            let syntax = Syntax {
+                parameter: &|name| definition.parameter(name),
+                alternate,
+                counts_expansions: true,
+            };
+            Template::new(&definition.body, &syntax)
+        });
+        let filling = Filling {
+            arguments: &arguments,
+            first: 0,
+            expansions: self.macros.expansions,
+            round: definition.uses.replace(definition.uses.get() + 1),
+        };
+        let text = self.expand(template, &definition.body, &filling);
+        self.macros.expansions += 1;
+        self.macros.arguments = arguments;
+        let frame = self.frame(text, Kind::Macro(definition), name);
+        self.enter(frame, name)
+    }
+
+    fn replaces_bare_parameters(&self) -> bool {
+        self.macros.alternate && !self.attempt.parameters_need_backslash
+    }
+
+    fn expand(&mut self, template: &Template, body: &Buffer, filling: &Filling) -> Text<'a> {
+        self.macros.replaced_bare_parameter |= template.has_bare_parameter;
+        let most = self
+            .expansion_limit()
+            .saturating_sub(self.input.expanded_bytes);
+        self.input
+            .expansion(|out| template.fill(body, filling, most, out))
+    }
+
+    pub fn frame(&self, text: Text<'a>, kind: Kind, statement: Word) -> Frame<'a> {
+        Frame::new(text, kind, statement.start, self.conditionals.len())
+    }
+
+    pub fn rept(&mut self, cursor: &mut Cursor, directive: Word) -> Result {
+        let count = self.constant_in(cursor, 0..=i64::MAX, "the count");
+        let count = count.and_then(|count| cursor.expect_end().map(|()| count));
+        let body = self.body(cursor, directive, false)?;
+        let count = count?;
+        if count == 0 || body.is_empty() {
+            return Ok(());
+        }
+        if count > self.statements_left {
+            return Err(self.too_many_statements(directive.span()));
+        }
+        if memchr::memchr(b'\\', &cursor.text[body.clone()]).is_some() {
+            return self.repeat(directive, body, None, Arguments::default(), count);
+        }
+        let kind = Kind::Loop {
+            start: body.start,
+            left: count - 1,
+        };
+        let mut frame = self.frame(self.input.top().text.clone(), kind, directive);
+        frame.unread = body;
+        self.enter(frame, directive)
+    }
+
+    pub fn irp(&mut self, cursor: &mut Cursor, directive: Word, characters: bool) -> Result {
+        let header = self.irp_header(cursor, characters);
+        let body = self.body(cursor, directive, false)?;
+        let (name, values) = header?;
+        match values.count() as u64 {
+            0 => Ok(()),
+            rounds => self.repeat(directive, body, Some(name), values, rounds),
+        }
+    }
+
+    fn irp_header<'t>(
+        &mut self,
+        cursor: &mut Cursor<'t>,
+        characters: bool,
+    ) -> Result<(Word<'t>, Arguments)> {
+        let name = cursor.name("the name of a parameter")?;
+        cursor.expect(b',')?;
+        let start = cursor.start();
+        let values = self.value_list(cursor)?;
+        match values.count() {
+            _ if !characters => Ok((name, values)),
+            1 => Ok((name, Arguments::of_characters(values.get(0)))),
+            _ => Err(error(
+                start..cursor.at,
+                "`.irpc` takes one word or one string",
+            )),
+        }
+    }
+
+    fn repeat(
+        &mut self,
+        directive: Word,
+        body: Range<usize>,
+        parameter: Option<Word>,
+        values: Arguments,
+        rounds: u64,
+    ) -> Result {
+        let body = self.input.top().text.extract(body);
+        let syntax = Syntax {
+            parameter: &|name| parameter.filter(|p| p.text == name).map(|_| 0),
+            alternate: self.replaces_bare_parameters(),
+            counts_expansions: parameter.is_some(),
+        };
+        let mut repeat = Box::new(Repeat {
+            template: Template::new(&body, &syntax),
+            body,
+            values,
+            expansions: self.macros.expansions,
+            round: 0,
+            rounds,
+        });
+        match self.next_round(&mut repeat) {
+            Some(text) => self.enter(self.frame(text, Kind::Repeat(repeat), directive), directive),
+            None => Ok(()),
+        }
+    }
+
+    /// The text of the next round, if there is one.
+    pub fn next_round(&mut self, repeat: &mut Repeat) -> Option<Text<'a>> {
+        if repeat.round == repeat.rounds {
+            return None;
+        }
+        let filling = Filling {
+            arguments: &repeat.values,
+            first: repeat.round as usize,
+            expansions: repeat.expansions,
+            round: repeat.round,
+        };
+        repeat.round += 1;
+        Some(self.expand(&repeat.template, &repeat.body, &filling))
+    }
+
+    /// `.exitm`, which leaves the innermost macro or repeat.
+    pub fn exit_macro(&mut self, directive: Word) -> Result {
+        if self.input.top().is_file() {
+            return Err(directive.error(format!("`{directive}` is not inside a macro")));
+        }
+        self.switch = Some(Switch::Exit);
+        Ok(())
+    }
+}

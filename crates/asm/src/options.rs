@@ -1,0 +1,192 @@
+//! What a caller chooses: the target, predefined symbols, limits and extra outputs.
+
+use std::collections::HashMap;
+
+use wavesmith_object::elf::{
+    ELFOSABI_AMDGPU_HSA, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, ELFOSABI_NONE,
+};
+use wavesmith_target::Target;
+
+/// How to assemble. The default takes everything from the source.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Without one, the source has to name its GPU.
+    pub target: Option<Target>,
+    /// A list such as `+wavefrontsize64`, applied to a target that the source names.
+    pub features: String,
+    /// Without one, the source's `.amdgcn_target` decides, and failing that it is `amdgcn-amd-amdhsa`.
+    pub triple: Option<Triple>,
+    /// The version to write unless the source states one.
+    pub code_object_version: Option<u8>,
+    /// Symbols that have a value before the first line.
+    pub defines: Vec<(String, i64)>,
+    pub limits: Limits,
+    pub dialect: Dialect,
+    pub debug: DebugOptions,
+    /// Record where each instruction came from, for [`SourceMap::instructions`](crate::SourceMap::instructions).
+    pub source_map: bool,
+    /// Print the statements, as `llvm-mc -filetype=asm` does, and build no image.
+    pub listing: Option<Listing>,
+    /// When set, a branch that does not reach is no error, and is listed in
+    /// [`Assembly::far_branches`](crate::Assembly::far_branches). A branch whose ordinal is in the map is
+    /// replaced by that text, in which `\target` stands for its operand.
+    pub far_branches: Option<HashMap<u32, String>>,
+}
+
+/// Whose habits to follow where the two assemblers differ in strictness.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// The source may choose the target's settings and the wave size, and `;@` notes lay out the file.
+    #[default]
+    Native,
+    /// The options alone choose the target, and layout notes are comments.
+    Llvm,
+}
+
+/// What a listing shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    /// Each instruction's bytes and fixups, as a comment.
+    pub encodings: bool,
+}
+
+/// How DWARF is written.
+#[derive(Clone, Debug)]
+pub struct DebugOptions {
+    /// Describe the assembly source itself (`-g`), unless it has `.file` directives of its own.
+    pub describe_source: bool,
+    /// 2 to 5. A `.file 0` directive raises it to 5.
+    pub dwarf_version: u8,
+    /// The folder that relative file names start from.
+    pub directory: String,
+    /// The name to record for the source in place of its own.
+    pub file_name: Option<String>,
+    /// The tool to name in `DW_AT_producer`.
+    pub producer: &'static str,
+}
+
+impl Default for DebugOptions {
+    fn default() -> Self {
+        Self {
+            describe_source: false,
+            dwarf_version: 4,
+            directory: String::new(),
+            file_name: None,
+            producer: concat!("wavesmith ", env!("CARGO_PKG_VERSION")),
+        }
+    }
+}
+
+/// Bounds that turn a runaway source into a quick error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// How deep macros, includes, expressions and metadata may nest.
+    /// Above the default, give the thread [`Limits::stack_size`] bytes of stack.
+    pub nesting: usize,
+    /// How many statements macros, repeats and repeated includes may produce.
+    pub statements: u64,
+    /// The size of a section in bytes.
+    pub section_size: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            nesting: 256,
+            statements: 20_000_000,
+            section_size: 1 << 30,
+        }
+    }
+}
+
+impl Limits {
+    /// The stack that is enough for expressions and metadata nested to the limit.
+    pub fn stack_size(&self) -> usize {
+        self.nesting.saturating_mul(2048).saturating_add(1 << 20)
+    }
+}
+
+/// The parts of a target triple after `amdgcn`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Triple {
+    vendor: String,
+    os: String,
+    environment: String,
+}
+
+impl Triple {
+    /// `amdgcn-amd-amdhsa`.
+    pub fn hsa() -> Triple {
+        Triple {
+            vendor: "amd".into(),
+            os: "amdhsa".into(),
+            environment: String::new(),
+        }
+    }
+
+    /// Reads `amdgcn`, `amdgcn--amdpal`, `amdgcn-amdhsa` or `amdgcn-amd-amdhsa-llvm`.
+    pub fn parse(text: &str) -> Result<Triple, String> {
+        let mut parts: Vec<&str> = text.splitn(4, '-').collect();
+        if parts[0] != "amdgcn" {
+            return Err(format!(
+                "the triple `{text}` is not supported; it has to start with `amdgcn`"
+            ));
+        }
+        if parts.len() == 2 && os_abi(parts[1]) != ELFOSABI_NONE {
+            parts.insert(1, "");
+        }
+        let part = |index: usize| match parts.get(index) {
+            None | Some(&"unknown") => String::new(),
+            Some(part) => part.to_string(),
+        };
+        Ok(Triple {
+            vendor: part(1),
+            os: part(2),
+            environment: part(3),
+        })
+    }
+
+    /// The `ELFOSABI_*` number.
+    pub fn os_abi(&self) -> u8 {
+        os_abi(&self.os)
+    }
+}
+
+fn os_abi(os: &str) -> u8 {
+    match os {
+        "amdhsa" => ELFOSABI_AMDGPU_HSA,
+        "amdpal" => ELFOSABI_AMDGPU_PAL,
+        "mesa3d" => ELFOSABI_AMDGPU_MESA3D,
+        _ => ELFOSABI_NONE,
+    }
+}
+
+impl std::fmt::Display for Triple {
+    /// All four parts, as they stand before a target id.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "amdgcn-{}-{}-{}", self.vendor, self.os, self.environment)
+    }
+}
+
+/// A file that a [`Loader`] found.
+#[derive(Clone, Debug)]
+pub struct LoadedFile {
+    /// What messages call it, and the `from` of its own includes.
+    pub name: String,
+    pub contents: Vec<u8>,
+}
+
+/// Finds the files of `.include` and `.incbin`.
+pub trait Loader {
+    /// Reads the file that the file `from` asks for as `name`. The error is the reason, in words.
+    fn load(&mut self, name: &str, from: &str) -> Result<LoadedFile, String>;
+}
+
+/// A loader for callers that have no files.
+pub struct NoFiles;
+
+impl Loader for NoFiles {
+    fn load(&mut self, _name: &str, _from: &str) -> Result<LoadedFile, String> {
+        Err("there are no files to include here".into())
+    }
+}

@@ -1,0 +1,463 @@
+//! A cursor over source bytes: blanks, names, strings, numbers and the end of a statement.
+
+use std::ops::Range;
+
+use crate::diagnostic::{Error, Help, Result, error, shown};
+
+const STARTS_NAME: u8 = 1;
+const IN_NAME: u8 = 2;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut index = 0;
+    while index < 256 {
+        classes[index] = match index as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'$' => STARTS_NAME | IN_NAME,
+            b'0'..=b'9' | b'?' => IN_NAME,
+            _ => 0,
+        };
+        index += 1;
+    }
+    classes
+};
+
+#[inline(always)]
+pub fn starts_name(byte: u8) -> bool {
+    CLASSES[byte as usize] & STARTS_NAME != 0
+}
+
+#[inline(always)]
+pub fn in_name(byte: u8) -> bool {
+    CLASSES[byte as usize] & IN_NAME != 0
+}
+
+#[inline(always)]
+pub fn is_blank(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
+}
+
+/// Reading past the end gives line feeds, so a text needs no final one.
+#[derive(Clone, Copy)]
+pub struct Cursor<'t> {
+    pub text: &'t [u8],
+    pub at: usize,
+}
+
+/// A name and where it stands.
+#[derive(Clone, Copy)]
+pub struct Word<'t> {
+    pub text: &'t [u8],
+    pub start: usize,
+}
+
+impl Word<'_> {
+    pub fn span(&self) -> Range<usize> {
+        self.start..self.start + self.text.len()
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        self.text.eq_ignore_ascii_case(name.as_bytes())
+    }
+
+    #[cold]
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        error(self.span(), message)
+    }
+}
+
+impl std::fmt::Display for Word<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&shown(self.text))
+    }
+}
+
+impl<'t> Cursor<'t> {
+    pub fn new(text: &'t [u8], at: usize) -> Self {
+        Cursor { text, at }
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.ahead(0)
+    }
+
+    #[inline(always)]
+    pub fn ahead(&self, distance: usize) -> u8 {
+        self.text.get(self.at + distance).copied().unwrap_or(b'\n')
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.at >= self.text.len()
+    }
+
+    /// Skips blanks and gives the byte after them.
+    #[inline(always)]
+    pub fn next_byte(&mut self) -> u8 {
+        loop {
+            let byte = self.peek();
+            if !is_blank(byte) {
+                return byte;
+            }
+            self.at += 1;
+        }
+    }
+
+    /// Skips blanks and gives the offset after them.
+    #[inline(always)]
+    pub fn start(&mut self) -> usize {
+        self.next_byte();
+        self.at
+    }
+
+    #[inline(always)]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.next_byte() == byte;
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Result {
+        match self.eat(byte) {
+            true => Ok(()),
+            false => Err(self.expected(&format!("`{}`", byte as char))),
+        }
+    }
+
+    /// Whether only blanks and a comment are left on the line.
+    #[inline(always)]
+    pub fn at_end(&mut self) -> bool {
+        match self.next_byte() {
+            b'\n' | b';' => true,
+            b'/' => self.ahead(1) == b'/',
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn expect_end(&mut self) -> Result {
+        match self.at_end() {
+            true => Ok(()),
+            false => Err(self.expected("the end of the statement")),
+        }
+    }
+
+    /// The offset of the line feed that ends this line, or of the end of the text.
+    #[inline]
+    pub fn line_end(&self) -> usize {
+        let at = self.at.min(self.text.len());
+        memchr::memchr(b'\n', &self.text[at..]).map_or(self.text.len(), |length| at + length)
+    }
+
+    #[inline(always)]
+    pub fn next_line(&mut self) {
+        if self.peek() != b'\n' {
+            self.at = self.line_end();
+        }
+        self.at += 1;
+    }
+
+    /// The run of name characters here, which may be empty.
+    #[inline(always)]
+    pub fn word(&mut self) -> Word<'t> {
+        let start = self.at.min(self.text.len());
+        let rest = &self.text[start..];
+        let length = rest.iter().position(|&b| !in_name(b)).unwrap_or(rest.len());
+        self.at += length;
+        Word {
+            text: &rest[..length],
+            start,
+        }
+    }
+
+    /// A plain or quoted name; `what` describes it for the error.
+    #[inline]
+    pub fn name(&mut self, what: &str) -> Result<Word<'t>> {
+        match self.next_byte() {
+            byte if starts_name(byte) => Ok(self.word()),
+            b'"' if self.ahead(1) != b'"' => self.quoted(),
+            _ => Err(self.expected(what)),
+        }
+    }
+
+    /// The text between double quotes, escapes left as they are.
+    pub fn quoted(&mut self) -> Result<Word<'t>> {
+        if self.next_byte() != b'"' {
+            return Err(self.expected("a string in double quotes"));
+        }
+        let open = self.at;
+        self.at += 1;
+        loop {
+            match self.peek() {
+                b'"' => break,
+                b'\n' => return Err(error(open..self.at, "this string has no closing quote")),
+                b'\\' if self.ahead(1) != b'\n' => self.at += 2,
+                _ => self.at += 1,
+            }
+        }
+        self.at += 1;
+        Ok(Word {
+            text: &self.text[open + 1..self.at - 1],
+            start: open + 1,
+        })
+    }
+
+    /// A string, with its escapes turned into bytes.
+    pub fn string(&mut self) -> Result<Vec<u8>> {
+        let raw = self.quoted()?;
+        let mut inner = Cursor::new(&self.text[..raw.span().end], raw.start);
+        let mut bytes = Vec::with_capacity(raw.text.len());
+        while !inner.is_done() {
+            bytes.push(inner.character()?);
+        }
+        Ok(bytes)
+    }
+
+    /// One byte of a string, or one escape.
+    fn character(&mut self) -> Result<u8> {
+        let start = self.at;
+        self.at += 1;
+        if self.text[start] != b'\\' {
+            return Ok(self.text[start]);
+        }
+        let letter = self.peek();
+        let (radix, most) = match letter {
+            b'0'..=b'7' => (8, 3),
+            b'x' | b'X' if self.ahead(1).is_ascii_hexdigit() => {
+                self.at += 1;
+                (16, usize::MAX)
+            }
+            _ => {
+                self.at += 1;
+                return escaped(letter).ok_or_else(|| {
+                    let escape = shown(&self.text[start..self.at.min(self.text.len())]);
+                    error(start..self.at, format!("unknown escape `{escape}`"))
+                        .help(r#"the escapes are \b \f \n \r \t \" \\, octal \101 and hex \x41"#)
+                });
+            }
+        };
+        let mut value = 0u32;
+        for _ in 0..most {
+            let Some(digit) = (self.peek() as char).to_digit(radix) else {
+                break;
+            };
+            value = value.saturating_mul(radix).saturating_add(digit);
+            self.at += 1;
+        }
+        u8::try_from(value).map_err(|_| error(start..self.at, "this escape does not fit a byte"))
+    }
+
+    /// A character in single quotes.
+    pub fn quoted_character(&mut self) -> Result<i64> {
+        let (value, length) = match self.ahead(1) {
+            b'\\' => (escaped(self.ahead(2)).unwrap_or(self.ahead(2)), 3),
+            byte => (byte, 2),
+        };
+        if self.ahead(length) != b'\'' || self.ahead(length - 1) == b'\n' {
+            let span = self.at..self.at + length;
+            return Err(error(span, "single quotes hold one character"));
+        }
+        self.at += length + 1;
+        Ok(value.into())
+    }
+
+    /// An unsigned integer in any base, of up to 128 bits.
+    pub fn integer(&mut self) -> Result<u128> {
+        let start = self.at;
+        let (radix, prefix) = match (self.peek(), self.ahead(1) | 0x20) {
+            (b'0', b'x') => (16, 2),
+            (b'0', b'b') => (2, 2),
+            (b'0', _) => (8, 0),
+            _ => (10, 0),
+        };
+        self.at += prefix;
+        let mut value = Some(0u128);
+        while let Some(digit) = (self.peek() as char).to_digit(radix) {
+            value = value.and_then(|v| v.checked_mul(radix.into())?.checked_add(digit.into()));
+            self.at += 1;
+        }
+        let has_digits = self.at > start + prefix;
+        // C's suffixes mean nothing here.
+        for suffix in *b"ull" {
+            self.at += usize::from(self.peek() | 0x20 == suffix);
+        }
+        if !has_digits || self.peek().is_ascii_alphanumeric() {
+            self.at = start;
+            let word = self.word();
+            let octal = radix == 8 && word.text.iter().all(u8::is_ascii_digit);
+            let help = octal.then(|| "a leading zero makes a number octal".to_owned());
+            return Err(word
+                .error(format!("`{word}` is not a number"))
+                .maybe_help(help));
+        }
+        value.ok_or_else(|| error(start..self.at, "this number is too large"))
+    }
+
+    /// Reads a number if it has a point or an exponent.
+    pub fn real(&mut self) -> Option<Real<'t>> {
+        let mut scan = *self;
+        let hex = scan.peek() == b'0' && scan.ahead(1) | 0x20 == b'x';
+        let (radix, exponent) = if hex { (16, b'p') } else { (10, b'e') };
+        scan.at += 2 * usize::from(hex);
+        let mut digits = scan.skip_digits(radix);
+        let has_point = scan.peek() == b'.';
+        if has_point {
+            scan.at += 1;
+            digits += scan.skip_digits(radix);
+        }
+        let has_exponent = scan.peek() | 0x20 == exponent;
+        if has_exponent {
+            scan.at += 1 + usize::from(matches!(scan.ahead(1), b'+' | b'-'));
+            if scan.skip_digits(10) == 0 {
+                return None;
+            }
+        }
+        if digits == 0 || !(has_exponent || has_point && !hex) || in_name(scan.peek()) {
+            return None;
+        }
+        let text = std::str::from_utf8(&self.text[self.at..scan.at]).ok()?;
+        self.at = scan.at;
+        Some(Real(text))
+    }
+
+    fn skip_digits(&mut self, radix: u32) -> usize {
+        let start = self.at;
+        while (self.peek() as char).is_digit(radix) {
+            self.at += 1;
+        }
+        self.at - start
+    }
+
+    /// The rest of the statement, without its comment and outer blanks.
+    pub fn rest(&mut self) -> Word<'t> {
+        let start = self.start().min(self.text.len());
+        let mut end = start;
+        while !self.at_end() {
+            self.skip_token();
+            end = self.at;
+        }
+        Word {
+            text: &self.text[start..end],
+            start,
+        }
+    }
+
+    /// Steps over a string, a quoted character, or else one byte.
+    pub fn skip_token(&mut self) {
+        match self.peek() {
+            b'"' => drop(self.quoted()),
+            b'\'' if self.quoted_character().is_ok() => {}
+            _ => self.at += 1,
+        }
+    }
+
+    /// The text of a `;@` note that ends this line, or nothing.
+    pub fn trailing_note(&mut self) -> &'t str {
+        match self.next_byte() == b';' && self.ahead(1) == b'@' && is_blank(self.ahead(2)) {
+            true => std::str::from_utf8(&self.text[self.at + 2..self.line_end()]).unwrap_or(""),
+            false => "",
+        }
+    }
+
+    /// The error for finding something else here than `what`.
+    #[cold]
+    pub fn expected(&self, what: &str) -> Error {
+        let mut scan = *self;
+        if scan.at_end() {
+            let message = format!("expected {what}, but the statement ends");
+            return error(scan.at..scan.at + 1, message);
+        }
+        let start = scan.at;
+        let first = scan.peek();
+        scan.at += usize::from(first == b'\\');
+        if scan.word().text.is_empty() && first != b'\\' {
+            scan.skip_token();
+            while scan.peek() & 0xc0 == 0x80 {
+                scan.at += 1;
+            }
+        }
+        let found = shown(&self.text[start..scan.at]);
+        let help = match first {
+            b'\\' => Some(format!(
+                "no enclosing macro has a parameter `{}`",
+                &found[1..]
+            )),
+            b'#' => Some("a comment after a statement starts with `;` or `//`".into()),
+            _ => None,
+        };
+        error(start..scan.at, format!("expected {what}, found `{found}`")).maybe_help(help)
+    }
+}
+
+fn escaped(letter: u8) -> Option<u8> {
+    match letter {
+        b'b' => Some(8),
+        b'f' => Some(12),
+        b'n' => Some(b'\n'),
+        b'r' => Some(b'\r'),
+        b't' => Some(b'\t'),
+        b'"' | b'\\' => Some(letter),
+        _ => None,
+    }
+}
+
+/// The text of a floating-point number, decimal or hexadecimal.
+pub struct Real<'t>(&'t str);
+
+impl Real<'_> {
+    pub fn double(&self) -> f64 {
+        self.0.parse().unwrap_or_else(|_| self.hexadecimal())
+    }
+
+    /// Decimal text is rounded once, straight to single precision.
+    pub fn single(&self) -> f32 {
+        self.0.parse().unwrap_or_else(|_| self.hexadecimal() as f32)
+    }
+
+    fn hexadecimal(&self) -> f64 {
+        let (digits, exponent) = self.0[2..].split_once(['p', 'P']).unwrap_or_default();
+        let beyond = if exponent.starts_with('-') {
+            -9999
+        } else {
+            9999
+        };
+        let mut exponent = exponent.parse::<i16>().map_or(beyond, i64::from);
+        let (mut mantissa, mut after_point) = (0u64, false);
+        for digit in digits.chars().map(|c| c.to_digit(16)) {
+            let Some(digit) = digit else {
+                after_point = true;
+                continue;
+            };
+            if mantissa >> 60 == 0 {
+                mantissa = mantissa << 4 | u64::from(digit);
+            } else {
+                // Digits beyond the precision only decide the rounding.
+                mantissa |= u64::from(digit != 0);
+                exponent += 4;
+            }
+            exponent -= 4 * i64::from(after_point);
+        }
+        // In two steps, since the power alone may be out of range where the product is not.
+        let exponent = exponent.clamp(-2040, 2040) as i32;
+        mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
+    }
+}
+
+/// Appends a number in decimal.
+pub fn push_decimal(out: &mut Vec<u8>, value: i64) {
+    let mut digits = [0; 20];
+    let (mut at, mut rest) = (digits.len(), value.unsigned_abs());
+    loop {
+        at -= 1;
+        digits[at] = b'0' + (rest % 10) as u8;
+        rest /= 10;
+        if rest == 0 {
+            break;
+        }
+    }
+    if value < 0 {
+        out.push(b'-');
+    }
+    out.extend_from_slice(&digits[at..]);
+}

@@ -1,0 +1,230 @@
+//! The symbol table: names, definitions, attributes and numeric labels.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use hashbrown::HashTable;
+
+use crate::expr::{AliasId, Value};
+use crate::sections::Position;
+use crate::source::Site;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SymbolId(u32);
+
+impl SymbolId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A predefined symbol that follows the registers that instructions name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Vgprs,
+    Agprs,
+    Sgprs,
+    /// VGPRs and AGPRs together, as a code object v2 kernel declares them.
+    AllVgprs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Definition {
+    Undefined,
+    Constant(i64),
+    Label(Position),
+    /// Set to an expression that was not a constant at the time.
+    Alias(AliasId),
+    Common {
+        align: u64,
+    },
+    Lds {
+        align: u64,
+    },
+    Counter(Counter),
+    /// Its definition had an error, so its uses report none.
+    Broken,
+}
+
+/// Whether and how a symbol reaches the image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// Only looked up so far, or predefined.
+    Unlisted,
+    Listed,
+    /// A numeric label, a use of `.`, or an earlier value of a symbol: there only if a relocation needs it.
+    Anonymous,
+    /// The name of a section, which stands for its start.
+    Section,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    name: (u32, u32),
+    pub definition: Definition,
+    pub presence: Presence,
+    /// An expression holds on to it, so a new value has to be a new symbol.
+    pub captured: bool,
+    /// `.set` may not give it another value.
+    pub is_final: bool,
+    pub kind: u8,
+    pub binding: Option<u8>,
+    pub visibility: u8,
+    pub size: Option<(Value, Site)>,
+    /// Where a label, an alias or a common symbol was defined.
+    pub site: Option<Site>,
+}
+
+impl Symbol {
+    pub fn is_defined(&self) -> bool {
+        self.definition != Definition::Undefined
+    }
+
+    pub fn list(&mut self) {
+        if self.presence == Presence::Unlisted {
+            self.presence = Presence::Listed;
+        }
+    }
+}
+
+/// The latest label of one number, and the coming one if something refers to it.
+#[derive(Clone, Copy, Default)]
+pub struct NumericLabel {
+    pub last: Option<SymbolId>,
+    pub next: Option<SymbolId>,
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    all: Vec<Symbol>,
+    names: Vec<u8>,
+    by_name: HashTable<SymbolId>,
+    hasher: foldhash::fast::RandomState,
+    pub numeric: HashMap<u64, NumericLabel>,
+    temporaries: i64,
+}
+
+impl Symbols {
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
+        let hash = self.hasher.hash_one(name);
+        // Names are short, and a call to `memcmp` costs more than comparing them.
+        let same =
+            |other: &[u8]| other.len() == name.len() && other.iter().zip(name).all(|(a, b)| a == b);
+        self.by_name.find(hash, |&id| same(self.name(id))).copied()
+    }
+
+    /// Adds a name that is not in the table.
+    pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
+        let id = self.push(name, definition, Presence::Unlisted);
+        let hash = self.hasher.hash_one(name);
+        self.by_name.insert_unique(hash, id, |other| {
+            let (start, end) = self.all[other.index()].name;
+            self.hasher
+                .hash_one(&self.names[start as usize..end as usize])
+        });
+        id
+    }
+
+    /// A symbol that no name leads to. It is called `.LtmpN` in listings, as in LLVM's.
+    pub fn anonymous(&mut self, definition: Definition) -> SymbolId {
+        let mut name = Vec::with_capacity(16);
+        while name.is_empty() || self.find(&name).is_some() {
+            name.clear();
+            name.extend_from_slice(b".Ltmp");
+            crate::scan::push_decimal(&mut name, self.temporaries);
+            self.temporaries += 1;
+        }
+        self.push(&name, definition, Presence::Anonymous)
+    }
+
+    fn push(&mut self, name: &[u8], definition: Definition, presence: Presence) -> SymbolId {
+        let start = self.names.len() as u32;
+        self.names.extend_from_slice(name);
+        self.all.push(Symbol {
+            name: (start, self.names.len() as u32),
+            definition,
+            presence,
+            captured: false,
+            is_final: false,
+            kind: 0,
+            binding: None,
+            visibility: 0,
+            size: None,
+            site: None,
+        });
+        SymbolId(self.all.len() as u32 - 1)
+    }
+
+    /// Gives the name to a copy of the symbol, and leaves the old one to the expressions that hold it.
+    pub fn supersede(&mut self, old: SymbolId) -> SymbolId {
+        let new = SymbolId(self.all.len() as u32);
+        let mut copy = self[old].clone();
+        copy.captured = false;
+        if copy.presence == Presence::Section {
+            copy.presence = Presence::Unlisted;
+        } else {
+            self[old].presence = Presence::Anonymous;
+            self[old].binding = None;
+        }
+        self.all.push(copy);
+        let hash = self.hasher.hash_one(self.name(old));
+        if let Some(entry) = self.by_name.find_mut(hash, |&id| id == old) {
+            *entry = new;
+        }
+        new
+    }
+
+    #[inline]
+    pub fn name(&self, id: SymbolId) -> &[u8] {
+        let (start, end) = self[id].name;
+        &self.names[start as usize..end as usize]
+    }
+
+    /// The name for a message.
+    pub fn shown(&self, id: SymbolId) -> String {
+        let awaited = self
+            .numeric
+            .iter()
+            .find(|(_, label)| label.next == Some(id));
+        match awaited {
+            Some((number, _)) => format!("{number}f"),
+            None => crate::diagnostic::shown(self.name(id)),
+        }
+    }
+
+    /// Whether it stays out of the file's symbol table.
+    pub fn is_temporary(&self, id: SymbolId) -> bool {
+        self[id].presence == Presence::Anonymous || self.name(id).starts_with(b".L")
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = SymbolId> + use<> {
+        (0..self.all.len() as u32).map(SymbolId)
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    /// The names that a mistyped one may have been meant for.
+    pub fn defined_names(&self) -> impl Iterator<Item = &[u8]> {
+        let defined = self.by_name.iter().filter(|&&id| self[id].is_defined());
+        defined.map(|&id| self.name(id))
+    }
+}
+
+impl std::ops::Index<SymbolId> for Symbols {
+    type Output = Symbol;
+
+    #[inline]
+    fn index(&self, id: SymbolId) -> &Symbol {
+        &self.all[id.index()]
+    }
+}
+
+impl std::ops::IndexMut<SymbolId> for Symbols {
+    #[inline]
+    fn index_mut(&mut self, id: SymbolId) -> &mut Symbol {
+        &mut self.all[id.index()]
+    }
+}
