@@ -14,12 +14,16 @@ use crate::symbols::SymbolId;
 /// Comments start in this column, with the leading tab counted as eight.
 const COMMENT_COLUMN: usize = 40;
 
-/// Appends one line for an instruction, as llvm-mc prints it.
-pub fn list_instruction(inst: &Inst, listing: Listing, out: &mut Vec<u8>) {
+/// Appends one line for an instruction, as llvm-mc prints it. Returns false, and appends nothing, if LLVM has no text for it.
+pub fn list_instruction(inst: &Inst, listing: Listing, out: &mut Vec<u8>) -> bool {
     out.push(b'\t');
     let start = out.len();
-    inst.print(Style::Llvm, out);
-    end_line(inst.bytes(), 0..0, listing, start, out);
+    let printed = inst.print_instruction(Style::Llvm, out);
+    match printed {
+        true => end_line(inst.bytes(), 0..0, listing, start, out),
+        false => out.truncate(start - 1),
+    }
+    printed
 }
 
 /// Adds the encoding to the text from `start`, with `A` for the bytes that a fixup will fill.
@@ -91,7 +95,13 @@ impl Assembler<'_, '_> {
             &mut self.out.printed,
         );
         let Some(fixup) = parsed.fixup else {
-            return list_instruction(&parsed.inst, listing, out);
+            if !list_instruction(&parsed.inst, listing, out) {
+                out.push(b'\t');
+                let start = out.len();
+                parsed.inst.print(Style::Exact, out);
+                end_line(parsed.inst.bytes(), 0..0, listing, start, out);
+            }
+            return;
         };
         let (expression, mut operand) = (ExprId(fixup.expression), Vec::new());
         self.expressions

@@ -3,4 +3,5 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod loader;
 mod selection;

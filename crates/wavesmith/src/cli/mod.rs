@@ -9,6 +9,7 @@ pub mod output;
 pub mod parallel;
 pub mod progress;
 pub mod select;
+pub mod source;
 pub mod target;
 
 pub use dispatch::main;

@@ -1,11 +1,224 @@
 //! `wavesmith as`.
 
-use crate::cli::{Failure, Result};
+use std::path::{Path, PathBuf};
+
+use wavesmith_asm::{Assembly, Diagnostic, Options};
+use wavesmith_object::{FileKind, LinkOptions};
+
+use crate::cli::source::{self, SourceArgs};
+use crate::cli::{Failure, Input, Jobs, Message, Result, Status, TargetArgs, output};
 
 /// Assemble source into a code object
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  wavesmith as kernel.s -o kernel.co
+  wavesmith as -c --cpu gfx942 -I include -D TILE=64 kernel.s -o kernel.o
+  wavesmith as variants/*.s -o build/")]
+pub struct Args {
+    /// Source files, each assembled by itself; - is standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
 
-pub fn run(_args: Args) -> Result {
-    Err(Failure::new("`as` is not written yet"))
+    /// The file to write (- is standard output), or a folder to write NAME.co, NAME.o or NAME.bin in
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+
+    /// Stop at a relocatable object, for `wavesmith link`
+    #[arg(short = 'c', conflicts_with = "raw")]
+    relocatable: bool,
+
+    /// Write the bare bytes of the code
+    #[arg(long)]
+    raw: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    /// The code object version, unless the source states one [default: 6]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=6))]
+    code_object_version: Option<u8>,
+
+    /// Add a line table and labels for the source, so that debuggers and profilers can show it
+    #[arg(short = 'g')]
+    debug: bool,
+
+    /// Leave undefined symbols for the loader to resolve
+    #[arg(long)]
+    allow_undefined: bool,
+
+    /// Also write OUTPUT.d, a rule for make or ninja that lists the included files (-MD works too)
+    #[arg(long = "MD")]
+    dependencies: bool,
+
+    /// Write that rule to this file instead (-MF works too)
+    #[arg(long = "MF", value_name = "FILE")]
+    dependency_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    source: SourceArgs,
+
+    #[command(flatten)]
+    jobs: Jobs,
+}
+
+/// What became of one source.
+#[derive(Default)]
+struct Outcome {
+    messages: Vec<Message>,
+    printed: Vec<u8>,
+    written: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result {
+    let mut options = args.source.options(&args.target)?;
+    options.code_object_version = args.code_object_version;
+    if args.debug {
+        options.debug.describe_source = true;
+        options.debug.directory = source::working_folder();
+    }
+    args.check_destinations()?;
+    let mut failed = false;
+    let work = |path: &PathBuf| {
+        let mut outcome = Outcome::default();
+        let done = args.assemble(path, &options, &mut outcome);
+        (outcome, done)
+    };
+    args.jobs.for_each(&args.sources, work, |(outcome, done)| {
+        source::show_printed(&outcome.printed, args.output == Path::new("-"))?;
+        failed |= source::print_messages(outcome.messages.into_iter()).is_err()
+            || outcome.written.is_none();
+        match done {
+            Err(Failure::Error(text)) => Message::error(text).print(),
+            other => other?,
+        }
+        Ok(())
+    })?;
+    if failed {
+        Err(Failure::Reported)
+    } else {
+        Ok(Status::Success)
+    }
+}
+
+impl Args {
+    fn writes_to_folder(&self) -> bool {
+        self.sources.len() > 1 || self.output.as_os_str().as_encoded_bytes().ends_with(b"/")
+    }
+
+    fn check_destinations(&self) -> Result<()> {
+        if !self.writes_to_folder() {
+            return Ok(());
+        }
+        if self.output == Path::new("-") || self.output.is_file() {
+            return Err(Failure::usage(
+                "with several sources, -o names a folder; `wavesmith link` joins objects into one file",
+            ));
+        }
+        if self.dependency_file.is_some() && self.sources.len() > 1 {
+            return Err(Failure::usage(
+                "-MF names one file, but there are several sources; use -MD",
+            ));
+        }
+        let mut by_stem = std::collections::HashMap::new();
+        for path in &self.sources {
+            if let Some(other) = by_stem.insert(path.file_stem(), path) {
+                return Err(Failure::usage(format_args!(
+                    "{} and {} would have the same output",
+                    other.display(),
+                    path.display()
+                )));
+            }
+        }
+        let made = std::fs::create_dir_all(&self.output);
+        made.map_err(|error| {
+            Failure::new(format_args!(
+                "cannot make the folder {}: {error}",
+                self.output.display()
+            ))
+        })
+    }
+
+    fn destination(&self, source: &Path, kind: FileKind) -> PathBuf {
+        if !self.writes_to_folder() {
+            return self.output.clone();
+        }
+        let mut name = source.file_stem().unwrap_or_default().to_owned();
+        name.push(match kind {
+            _ if self.raw => ".bin",
+            FileKind::Relocatable => ".o",
+            FileKind::Loadable => ".co",
+        });
+        self.output.join(name)
+    }
+
+    fn assemble(&self, path: &Path, options: &Options, outcome: &mut Outcome) -> Result<()> {
+        let input = Input::open(path)?;
+        let mut assembly = self.source.run(input.name(), &input, options);
+        outcome.printed = std::mem::take(&mut assembly.printed);
+        outcome
+            .messages
+            .extend(assembly.diagnostics.iter().map(source::message));
+        if assembly.has_errors() {
+            return Ok(());
+        }
+        let kind = if self.relocatable {
+            FileKind::Relocatable
+        } else {
+            assembly.file_kind()
+        };
+        let bytes = match self.file_bytes(&assembly, kind) {
+            Ok(bytes) => bytes,
+            Err(errors) => {
+                outcome.messages.extend(errors.iter().map(source::message));
+                return Ok(());
+            }
+        };
+        let destination = self.destination(path, kind);
+        let same_file = |other: &Path| {
+            destination
+                .canonicalize()
+                .is_ok_and(|ours| other.canonicalize().is_ok_and(|it| it == ours))
+        };
+        if destination.extension() == path.extension() && same_file(path) {
+            return Err(Failure::new(format_args!(
+                "the output {} is the source itself",
+                destination.display()
+            )));
+        }
+        if self.dependencies || self.dependency_file.is_some() {
+            let sources = Some(input.name()).filter(|_| path != Path::new("-"));
+            let inputs = sources
+                .into_iter()
+                .chain(assembly.dependencies.iter().map(String::as_str));
+            let rule = source::dependency_rule(&destination.to_string_lossy(), inputs);
+            output::write(
+                self.dependency_file
+                    .clone()
+                    .unwrap_or_else(|| destination.with_added_extension("d")),
+                rule.as_bytes(),
+            )?;
+        }
+        output::write(&destination, &bytes)?;
+        outcome.written = Some(destination);
+        Ok(())
+    }
+
+    fn file_bytes(
+        &self,
+        assembly: &Assembly,
+        kind: FileKind,
+    ) -> std::result::Result<Vec<u8>, Vec<Diagnostic>> {
+        match self.raw {
+            true => assembly
+                .raw_code()
+                .map(<[u8]>::to_vec)
+                .map_err(|error| vec![error]),
+            false => assembly.write(
+                kind,
+                &LinkOptions {
+                    allow_undefined: self.allow_undefined,
+                },
+            ),
+        }
+    }
 }

@@ -1,10 +1,375 @@
-//! `wavesmith clang`.
+//! `wavesmith clang`: the compiler driver's flags, for assembly source and objects.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use crate::cli::{Failure, Result};
+use wavesmith_asm::{Diagnostic, Dialect, Options, Severity, Triple};
+use wavesmith_object::{FileKind, Image, LinkInput, LinkOptions};
+use wavesmith_target::Target;
+
+use crate::cli::source::{self, SourceArgs};
+use crate::cli::{About, Failure, Input, Result, Status, output};
+
+const TOOL: &str = "clang";
+
+const HELP: &str = "\
+Assemble and link for AMD GPUs with clang's flags
+
+Usage: wavesmith clang [FLAGS] FILE.s|FILE.o...
+
+Flags:
+  -target TRIPLE, --target=TRIPLE  amdgcn-amd-amdhsa unless given
+  -mcpu=GPU                        A GPU or a target id, such as gfx942:xnack-
+  -m[no-]wavefrontsize64, -m[no-]cumode, -m[no-]tgsplit, -m[no-]xnack, -m[no-]sram-ecc
+  -mcode-object-version=N          2 to 6
+  -x assembler                     Take the files after this for source, whatever their names
+  -c                               Write relocatable objects and do not link
+  -o FILE                          a.out unless given, or NAME.o with -c
+  -I DIR                           Look here for included files
+  -g, -gdwarf-N, -g0, -fdebug-compilation-dir=DIR
+  -w, -Werror
+  -Wa,FLAGS, -Xassembler FLAG      -defsym, -I, -g, --no-warn, --fatal-warnings and wavesmith's --max-* limits
+  -Wl,FLAGS, -Xlinker FLAG         --no-undefined, -z undefs, -shared
+
+As in clang, -O, -fPIC, -shared, -nogpulib, -nostdlib and other -W flags have no effect on assembly.
+
+Examples:
+  wavesmith clang -x assembler -target amdgcn-amd-amdhsa -mcpu=gfx942 -c kernel.s -o kernel.o
+  wavesmith clang -target amdgcn-amd-amdhsa -mcpu=gfx942 -Wa,-defsym,TILE=64 kernel.s -o kernel.co
+";
+
+#[derive(Default)]
+struct Flags {
+    /// Each file, and whether it is source.
+    inputs: Vec<(PathBuf, bool)>,
+    output: Option<PathBuf>,
+    all_are_source: bool,
+    stop_at_objects: bool,
+    allow_undefined: bool,
+    no_warnings: bool,
+    fatal_warnings: bool,
+    cpu: Option<String>,
+    directory: Option<String>,
+    source: SourceArgs,
+    options: Options,
+    /// The words of `-Wa` and `-Xassembler`, and those of `-Wl` and `-Xlinker`.
+    for_assembler: Vec<String>,
+    for_linker: Vec<String>,
+}
 
 /// `arguments` are those after the command's name.
-pub fn run(_arguments: Vec<OsString>) -> Result {
-    Err(Failure::new("`clang` is not written yet"))
+pub fn run(arguments: Vec<OsString>) -> Result {
+    let shown = match arguments.iter().find_map(|word| {
+        word.to_str()
+            .filter(|word| matches!(*word, "--help" | "-help" | "--version"))
+    }) {
+        Some("--version") => format!(
+            "wavesmith {} (like clang version 22, for assembly)\n",
+            env!("CARGO_PKG_VERSION")
+        ),
+        Some(_) => HELP.to_owned(),
+        None => return Flags::parse(arguments)?.build(),
+    };
+    output::write("-", shown.as_bytes()).map(|()| Status::Success)
+}
+
+fn unsupported(flag: &str) -> Failure {
+    Failure::usage(format_args!(
+        "the flag {flag} is not supported; --help lists those that are"
+    ))
+}
+
+impl Flags {
+    fn parse(arguments: Vec<OsString>) -> Result<Flags> {
+        let mut flags = Flags::default();
+        flags.options.debug.dwarf_version = 5;
+        let mut arguments = arguments.into_iter();
+        while let Some(argument) = arguments.next() {
+            let text = argument.to_string_lossy().into_owned();
+            match text.as_str() {
+                "-o"
+                | "-I"
+                | "-x"
+                | "-target"
+                | "-Xassembler"
+                | "-Xlinker"
+                | "-fdebug-compilation-dir" => {
+                    let value = arguments
+                        .next()
+                        .ok_or_else(|| Failure::usage(format_args!("{text} needs a value")))?;
+                    flags.set_value(&text, value)?;
+                }
+                flag if flag.len() > 1 && flag.starts_with('-') => flags.set(flag)?,
+                _ => flags.add_input(argument.into())?,
+            }
+        }
+        flags.take_assembler_flags()?;
+        flags.take_linker_flags()?;
+        Ok(flags)
+    }
+
+    fn add_input(&mut self, path: PathBuf) -> Result<()> {
+        let is_source = match path.extension().and_then(|extension| extension.to_str()) {
+            _ if self.all_are_source => true,
+            Some("s" | "asm") => true,
+            Some("o" | "obj") => false,
+            Some("S") => {
+                let advice = "run `cpp -x assembler-with-cpp` on it first, or pass `-x assembler` if it has no `#` lines";
+                return Err(Failure::usage(format_args!(
+                    "{} asks for the C preprocessor, which is not here; {advice}",
+                    path.display()
+                )));
+            }
+            _ => {
+                return Err(Failure::usage(format_args!(
+                    "{} is not a .s or .o file; if it is assembly, pass `-x assembler`",
+                    path.display()
+                )));
+            }
+        };
+        self.inputs.push((path, is_source));
+        Ok(())
+    }
+
+    fn set(&mut self, flag: &str) -> Result<()> {
+        let feature = flag
+            .strip_prefix("-mno-")
+            .map(|name| ('-', name))
+            .or(flag.strip_prefix("-m").map(|name| ('+', name)));
+        if let Some((
+            sign,
+            name @ ("wavefrontsize64" | "cumode" | "tgsplit" | "xnack" | "sram-ecc"),
+        )) = feature
+        {
+            self.options.features += &format!(",{sign}{name}");
+            return Ok(());
+        }
+        let joined = [
+            "--target=",
+            "-mcpu=",
+            "-mcode-object-version=",
+            "-fdebug-compilation-dir=",
+            "-gdwarf-",
+            "-Wa,",
+            "-Wl,",
+            "-I",
+            "-x",
+            "-o",
+        ];
+        if let Some(prefix) = joined.iter().find(|prefix| flag.starts_with(*prefix)) {
+            return self.set_value(prefix.trim_end_matches('='), flag[prefix.len()..].into());
+        }
+        match flag {
+            "-c" => self.stop_at_objects = true,
+            "-g" | "-g1" | "-g2" | "-g3" | "-ggdb" | "-gline-tables-only" => {
+                self.options.debug.describe_source = true
+            }
+            "-g0" => self.options.debug.describe_source = false,
+            "-w" => self.no_warnings = true,
+            "-Werror" => self.fatal_warnings = true,
+            "-fPIC" | "-fpic" | "-shared" | "-nogpulib" | "-nostdlib" | "-fintegrated-as" => {}
+            _ if flag.starts_with("-O") || flag.starts_with("-W") && !flag.contains(',') => {}
+            _ => return Err(unsupported(flag)),
+        }
+        Ok(())
+    }
+
+    fn set_value(&mut self, flag: &str, value: OsString) -> Result<()> {
+        let text = value.to_string_lossy().into_owned();
+        let number = |least: u8, most: u8| {
+            let number = text
+                .parse()
+                .ok()
+                .filter(|number| (least..=most).contains(number));
+            number.ok_or_else(|| {
+                Failure::usage(format_args!("{flag} takes {least} to {most}, not `{text}`"))
+            })
+        };
+        match flag {
+            "-o" => self.output = Some(value.into()),
+            "-I" => self.source.include.push(value.into()),
+            "-x" if text == "assembler" || text == "none" => {
+                self.all_are_source = text == "assembler"
+            }
+            "-x" => {
+                return Err(Failure::usage(format_args!(
+                    "-x {text} is not supported; the only language here is `assembler`"
+                )));
+            }
+            "-mcpu" => self.cpu = Some(text),
+            "-mcode-object-version" => self.options.code_object_version = Some(number(2, 6)?),
+            "-gdwarf-" => {
+                (
+                    self.options.debug.dwarf_version,
+                    self.options.debug.describe_source,
+                ) = (number(2, 5)?, true)
+            }
+            "-fdebug-compilation-dir" => self.directory = Some(text),
+            "-Wa," => self
+                .for_assembler
+                .extend(text.split(',').map(str::to_owned)),
+            "-Wl," => self.for_linker.extend(text.split(',').map(str::to_owned)),
+            "-Xassembler" => self.for_assembler.push(text),
+            "-Xlinker" => self.for_linker.push(text),
+            _ => self.options.triple = Some(Triple::parse(&text).map_err(Failure::usage)?),
+        }
+        Ok(())
+    }
+
+    fn take_assembler_flags(&mut self) -> Result<()> {
+        let mut words = std::mem::take(&mut self.for_assembler).into_iter();
+        while let Some(word) = words.next() {
+            let flag = word.trim_start_matches('-');
+            let mut value = || {
+                words
+                    .next()
+                    .ok_or_else(|| Failure::usage(format_args!("-Wa,{word} needs a value")))
+            };
+            match (flag, flag.split_once('=')) {
+                ("defsym", _) => self
+                    .source
+                    .defines
+                    .push(source::parse_define(&value()?).map_err(Failure::usage)?),
+                (_, Some(("defsym", define))) => self
+                    .source
+                    .defines
+                    .push(source::parse_define(define).map_err(Failure::usage)?),
+                ("I", _) => self.source.include.push(value()?.into()),
+                _ if flag.starts_with('I') => self.source.include.push(flag[1..].into()),
+                ("g", _) => self.options.debug.describe_source = true,
+                ("no-warn" | "W", _) => self.no_warnings = true,
+                ("fatal-warnings", _) => self.fatal_warnings = true,
+                (_, Some((limit, amount))) if self.source.set_limit(limit, amount)? => {}
+                _ => return Err(unsupported(&format!("-Wa,{word}"))),
+            }
+        }
+        Ok(())
+    }
+
+    fn take_linker_flags(&mut self) -> Result<()> {
+        let mut words = self.for_linker.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            match (word, (word == "-z").then(|| words.next()).flatten()) {
+                ("-shared" | "--shared", _) => {}
+                ("--no-undefined", _) | (_, Some("defs")) => self.allow_undefined = false,
+                (_, Some("undefs")) => self.allow_undefined = true,
+                (_, value) => {
+                    return Err(unsupported(
+                        format!("-Wl,{word} {}", value.unwrap_or_default()).trim_end(),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn assembler_options(&self) -> Result<Options> {
+        let shared = self.source.untargeted_options();
+        let mut options = Options {
+            defines: shared.defines,
+            limits: shared.limits,
+            dialect: Dialect::Llvm,
+            ..self.options.clone()
+        };
+        options.triple.get_or_insert_with(Triple::hsa);
+        options.debug.directory = self
+            .directory
+            .clone()
+            .unwrap_or_else(source::working_folder);
+        let target = self
+            .cpu
+            .as_ref()
+            .map(|cpu| Target::parse(cpu)?.with_features(&options.features));
+        options.target = target.transpose().map_err(Failure::usage)?;
+        Ok(options)
+    }
+
+    fn report(&self, mut diagnostics: Vec<Diagnostic>) -> Result<()> {
+        diagnostics.retain(|diagnostic| diagnostic.is_error() || !self.no_warnings);
+        for diagnostic in diagnostics.iter_mut().filter(|_| self.fatal_warnings) {
+            diagnostic.severity = Severity::Error;
+        }
+        source::print_like_llvm(TOOL, &diagnostics)
+    }
+
+    /// A relocatable object, or the loadable file itself if `kind` asks for it.
+    fn assemble(&self, input: &Input, options: &Options, kind: FileKind) -> Result<Vec<u8>> {
+        let mut assembly = self.source.run(input.name(), input, options);
+        source::show_printed(
+            &assembly.printed,
+            self.output.as_deref() == Some(Path::new("-")),
+        )?;
+        self.report(std::mem::take(&mut assembly.diagnostics))?;
+        assembly
+            .write(
+                kind,
+                &LinkOptions {
+                    allow_undefined: self.allow_undefined,
+                },
+            )
+            .or_else(|errors| self.report(errors).and(Err(Failure::Reported)))
+    }
+
+    fn build(&self) -> Result {
+        let options = self.assembler_options()?;
+        let linked = self.output.as_deref().unwrap_or(Path::new("a.out"));
+        match &self.inputs[..] {
+            [] => return Err(Failure::usage("no input files")),
+            [_, _, ..] if self.stop_at_objects && self.output.is_some() => {
+                return Err(Failure::usage("-o with -c takes one source"));
+            }
+            inputs if self.stop_at_objects => {
+                for (path, _) in inputs {
+                    let named =
+                        || Path::new(path.file_name().unwrap_or_default()).with_extension("o");
+                    let object =
+                        self.assemble(&Input::open(path)?, &options, FileKind::Relocatable)?;
+                    output::write(self.output.clone().unwrap_or_else(named), &object)?;
+                }
+            }
+            [(path, true)] => output::write(
+                linked,
+                &self.assemble(&Input::open(path)?, &options, FileKind::Loadable)?,
+            )?,
+            _ => output::write(linked, &self.link(&options)?)?,
+        }
+        Ok(Status::Success)
+    }
+
+    fn link(&self, options: &Options) -> Result<Vec<u8>> {
+        let mut objects = Vec::new();
+        for (path, is_source) in &self.inputs {
+            let input = Input::open(path)?;
+            let bytes = if *is_source {
+                self.assemble(&input, options, FileKind::Relocatable)?
+            } else {
+                input.to_vec()
+            };
+            objects.push((input.name().to_owned(), bytes));
+        }
+        let images: Vec<Image> = objects
+            .iter()
+            .map(|(name, bytes)| Image::read(bytes).about(name))
+            .collect::<Result<_>>()?;
+        let inputs: Vec<LinkInput> = objects
+            .iter()
+            .zip(&images)
+            .map(|((name, _), image)| LinkInput { name, image })
+            .collect();
+        wavesmith_object::link(
+            &inputs,
+            &LinkOptions {
+                allow_undefined: self.allow_undefined,
+            },
+        )
+        .or_else(|errors| {
+            self.report(
+                errors
+                    .iter()
+                    .map(|error| Diagnostic::error(error.to_string()))
+                    .collect(),
+            )
+            .and(Err(Failure::Reported))
+        })
+    }
 }
