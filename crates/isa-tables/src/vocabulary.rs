@@ -102,6 +102,8 @@ named! {
         OppositeParity = "opposite_parity",
         Reads = "reads",
         Writes = "writes",
+        /// `exec_lo` is allowed and `exec_hi` is not.
+        NotExecHigh = "not_exec_hi",
         /// It may be left out.
         Optional = "optional",
         /// A modifier that must be written.
@@ -169,7 +171,8 @@ named! {
         
         WholeAccumulator = "whole_accumulator",
         WideDpp = "wide_dpp",
-        StatusFlag = "status_flag",
+        Buffer = "buffer",
+        IndexKey = "index_key",
         Image = "image",
         ScalarPairs = "scalar_pairs",
     }

@@ -18,13 +18,14 @@ pub enum Rule {
     Dmask,
     Dim,
     OpSel,
+    WaveSize,
 }
 
 /// A set of rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rules(u16);
 
-const RULES: [(Rule, &str); 11] = [
+const RULES: [(Rule, &str); 12] = [
     (Rule::OperandClass, "operand-class"),
     (Rule::Alignment, "alignment"),
     (Rule::ConstantBus, "constant-bus"),
@@ -36,6 +37,7 @@ const RULES: [(Rule, &str); 11] = [
     (Rule::Dmask, "dmask"),
     (Rule::Dim, "dim"),
     (Rule::OpSel, "op-sel"),
+    (Rule::WaveSize, "wave-size"),
 ];
 
 impl Rules {
@@ -82,12 +84,11 @@ fn check_rarer(inst: &Inst, report: Report) {
     if inst.is(Trait::WholeAccumulator) {
         whole_accumulator(inst, report);
     }
-    if inst.is(Trait::StatusFlag) && inst.get(Known::Tfe) != 0 {
-        if inst.has(Tag::Store) {
-            report(Rule::TfeStore, "`tfe` has no meaning on a store");
-        } else if inst.has(Tag::Atomic) && inst.get(Known::Returns) == 0 {
-            report(Rule::TfeStore, "`tfe` has no meaning on an atomic that does not return a value");
-        }
+    if inst.is(Trait::Buffer) {
+        buffer(inst, report);
+    }
+    if inst.is(Trait::IndexKey) {
+        index_key(inst, report);
     }
     
     if inst.is(Trait::WideDpp) {
@@ -152,6 +153,25 @@ fn constant_bus(inst: &Inst, report: Report) {
     }
 }
 
+fn buffer(inst: &Inst, report: Report) {
+    if inst.get(Known::Tfe) != 0 && inst.has(Tag::Store) {
+        report(Rule::TfeStore, "`tfe` has no meaning on a store");
+    }
+    if inst.get(Known::Tfe) != 0 && inst.has(Tag::Atomic) && inst.get(Known::Returns) == 0 {
+        report(Rule::TfeStore, "`tfe` has no meaning on an atomic that does not return a value");
+    }
+    if inst.get(Known::Addr64) != 0 && inst.get(Known::Offen) | inst.get(Known::Idxen) != 0 {
+        report(Rule::OperandClass, "`addr64` goes with neither `offen` nor `idxen`");
+    }
+}
+
+fn index_key(inst: &Inst, report: Report) {
+    let key = &inst.shape().modifiers()[0];
+    if key.field.get(&inst.words) >= key.count[usize::from(inst.isa.wave32)].into() {
+        report(Rule::OpSel, "`index_key` is beyond the sets of indices that the register holds in this wave size");
+    }
+}
+
 /// A result of more than four registers is written while the accumulator is still being read.
 fn whole_accumulator(inst: &Inst, report: Report) {
     let [result, _, _, sum, ..] = inst.shape().positional() else { return };
@@ -177,6 +197,9 @@ fn scalar_pairs(inst: &Inst, report: Report) {
 fn dual_banks(halves: &[Inst; 2], report: Report) {
     let [first, _] = halves;
     let long = first.is(Trait::Dual3);
+    if !first.isa.wave32 {
+        report(Rule::WaveSize, "dual instructions exist only in wave32");
+    }
     let vgprs = |half: &Inst, role| {
         let accumulates = values(half).any(|o| o.allows(Allow::Reads) && o.allows(Allow::Writes));
         let role = if accumulates && role == Role::Source2 { Role::Destination } else { role };

@@ -3,7 +3,7 @@
 use super::value;
 use crate::Inst;
 use crate::parse::{Argument, Encoder, Fixup, FixupKind, What, Why, mark};
-use crate::print::{Line, Style};
+use crate::print::Line;
 use crate::rules::Rule;
 use half::{bf16, f16};
 use wavesmith_isa_tables::{Allow, Feature, Number, Operand, Source};
@@ -73,6 +73,13 @@ fn inline_source(inst: &Inst, number: Number, bits: u64) -> Option<u32> {
     }
 }
 
+/// The inline constant that an integer gives. For a double, one of 32 bits is the upper half.
+#[inline]
+fn inline_integer(inst: &Inst, number: Number, bits: u64) -> Option<u32> {
+    let upper_half = || (number == Number::F64 && fits(bits as i64, 32)).then(|| inline_source(inst, number, bits << 32));
+    inline_source(inst, number, bits).or_else(|| upper_half()?)
+}
+
 /// The value of a source number that is a constant.
 pub fn value_of(inst: &Inst, operand: &Operand, source: u32) -> Option<i64> {
     let number = Number::stored(operand.number);
@@ -105,12 +112,19 @@ pub fn print_inline_float(inst: &Inst, operand: &Operand, source: u32, line: &mu
     }
 }
 
-/// LLVM drops a `lit` that stands within a modifier, and refuses a modifier on an integer for a double.
-pub fn check_modified_literal(inst: &Inst, operand: &Operand, line: &mut Line) {
-    let number = Number::stored(operand.number);
-    let forced = inst.literal_words == 2 || inline_source(inst, number, low_bits(inst.literal_bits(), size(number))).is_some();
-    line.printable &= line.style != Style::Portable || !forced;
-    line.faithful &= number != Number::F64;
+/// Whether llvm-mc 22 refuses this constant as it is printed, or gives it other bits.
+pub fn llvm_differs(inst: &Inst, operand: &Operand) -> bool {
+    let (number, source) = (Number::stored(operand.number), value::source(operand, &inst.words));
+    let modified = operand.neg.get(&inst.words) || operand.abs.get(&inst.words) || operand.sext.get(&inst.words);
+    let forced = || inline_integer(inst, number, low_bits(inst.literal_bits(), size(number))).is_some();
+    match inst.isa.gpu().sources.get(source as usize).map(|name| Source::stored(name.kind)) {
+        // It drops a `lit` within a modifier, and may make the `lit` of a 64-bit operand 64 bits long.
+        Some(Source::Literal) => forced() && (modified || size(number) == 64),
+        Some(Source::Literal64) => modified || !operand.allows(Allow::Literal64),
+        // For these types it takes 1/(2π) only where a literal would do as well.
+        Some(Source::Float) => matches!(number, Number::I16 | Number::PackedBf16) && source == FIRST_FLOAT + 8,
+        _ => false,
+    }
 }
 
 fn print_forced(name: &str, bits: u64, line: &mut Line) {
@@ -125,24 +139,24 @@ pub fn print_literal(inst: &Inst, operand: &Operand, source: u32, line: &mut Lin
     line.scalars += 1;
     line.printable &= inst.literal_words != 0;
     line.faithful &= inst.literal_words == words;
+    line.faithful &= number != Number::F64 || !(operand.neg.get(&inst.words) || operand.abs.get(&inst.words));
     if line.symbol.is_some() {
         // An expression is always given the longest literal that the operand takes.
         line.printable &= line.like_llvm() || takes_expression(operand) == Some(words);
         line.symbolic();
     } else if line.like_llvm() {
-        print_literal_like_llvm(inst, number, bits, words, line);
+        print_literal_like_llvm(inst, operand, words, line);
     } else if words == 2 {
         line.faithful &= size(number) == 64;
-        let plain = operand.allows(Allow::Literal64) && bits >> 32 != 0 && (number == Number::I64 || bits as u32 != 0) && inline_source(inst, number, bits).is_none();
+        let plain = operand.allows(Allow::Literal64) && bits >> 32 != 0 && (number == Number::I64 || bits as u32 != 0 && !fits(bits as i64, 32)) && inline_source(inst, number, bits).is_none();
         if plain { line.hex(bits) } else { print_forced("lit64(", bits, line) }
     } else {
         let negative_half = number == Number::I16 && (-0x8000..-16).contains(&(bits as i32));
         let shown = if is_half(number) { bits & 0xffff } else { bits };
         let too_long = number == Number::I64 && operand.allows(Allow::Literal64) && bits >> 31 != 0;
-        let forced = inline_source(inst, number, shown).is_some();
+        let forced = operand.allows(Allow::Inline) && inline_integer(inst, number, shown).is_some();
         line.faithful &= (negative_half || shown == bits) && !too_long && !(forced && size(number) == 64);
-        // LLVM 22 gives `lit` a 64-bit literal wherever the operand has 64 bits and the GPU has such literals.
-        line.printable &= !(line.style == Style::Portable && forced && size(number) == 64);
+        
         if negative_half {
             line.byte(b'-');
             line.decimal((bits as i32).unsigned_abs());
@@ -154,15 +168,15 @@ pub fn print_literal(inst: &Inst, operand: &Operand, source: u32, line: &mut Lin
     }
 }
 
-fn print_literal_like_llvm(inst: &Inst, number: Number, bits: u64, words: u8, line: &mut Line) {
-    let spelling = inst.spelling;
+fn print_literal_like_llvm(inst: &Inst, operand: &Operand, words: u8, line: &mut Line) {
+    let (number, bits, spelling) = (Number::stored(operand.number), inst.literal_bits(), inst.spelling);
     let value = if number == Number::F64 && words == 1 { bits << 32 } else { bits };
     let inline = inline_source(inst, number, low_bits(value, size(number)));
     match (spelling.forced_literal, inline) {
         (1, _) => print_forced("lit(", bits, line),
         (2, _) => print_forced("lit64(", bits, line),
         _ if words == 2 && bits >> 32 == 0 && !spelling.from_text => print_forced("lit64(", bits, line),
-        (_, Some(source)) if number == Number::F64 || words == 2 => print_inline(inst, number, source, line),
+        (_, Some(source)) if number == Number::F64 || words == 2 || !operand.allows(Allow::Inline) => print_inline(inst, number, source, line),
         (_, Some(_)) => print_forced("lit(", bits, line),
         _ if number == Number::F64 && value as u32 == 0 => line.hex(value >> 32),
         _ if is_half(number) => line.hex(bits & 0xffff),
@@ -282,7 +296,8 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> 
     } else {
         let only_literals = operand.allows(Allow::Literal) && !operand.allows(Allow::Inline);
         let bits = argument_bits(argument, number, fold)?;
-        match inline_source(&encoder.inst, number, bits).filter(|_| forced == 0 && !only_literals) {
+        let inline = if argument.what == What::Float { inline_source } else { inline_integer };
+        match inline(&encoder.inst, number, bits).filter(|_| forced == 0 && !only_literals) {
             Some(source) => source,
             None => encode_literal(encoder, operand, argument, bits)?,
         }
@@ -329,7 +344,11 @@ fn encode_literal(encoder: &mut Encoder, operand: &Operand, argument: &Argument,
     let (float, short) = (argument.what == What::Float, fits(bits as i64, 32));
     let (literal, words) = match number {
         Number::I64 if float => return Err(Why::Because("a 64-bit integer operand takes no floating-point literal")),
-        Number::I64 | Number::F64 if lit64 && exist => (bits, 2),
+        Number::I64 | Number::F64 if lit64 && exist => {
+            let fits = operand.allows(Allow::Literal64) || short;
+            encoder.require(fits, Rule::OperandClass, Why::Because("only 32-bit encodings take a 64-bit literal"))?;
+            (bits, 2)
+        }
         Number::I64 | Number::F64 if lit64 && !short => return Err(Why::Because("this GPU has no 64-bit literals")),
         Number::I64 if lit && long && short => (low_bits(bits, 32), 2),
         Number::I64 if long && !lit && bits >> 31 != 0 => (bits, 2),

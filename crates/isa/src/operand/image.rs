@@ -61,7 +61,7 @@ fn extra_arguments(inst: &Inst) -> u32 {
 fn plausible_counts(inst: &Inst) -> (u32, u32) {
     let (least, most) = if inst.is(Trait::ImageGradients) { (2, 9) } else { (1, 3) };
     let extra = extra_arguments(inst);
-    (extra + least, (extra + most + u32::from(inst.is(Trait::ImageLevel))).max(4))
+    (extra + least, extra + most + u32::from(inst.is(Trait::ImageLevel)))
 }
 
 /// The registers that the address takes.
@@ -212,8 +212,8 @@ pub fn encode_address(encoder: &mut Encoder, argument: &Argument, list: &Address
         }
     } else {
         // Older assemblers had no tuples of five to seven registers, so eight are taken for those.
-        let (least, most) = if inst.isa.has(Feature::ImageDim) { (needed, needed) } else { plausible_counts(&inst) };
-        if !((least..=most).contains(&count) || count == 8 && (5..8).contains(&most)) {
+        let most = if inst.isa.has(Feature::ImageDim) { needed } else { plausible_counts(&inst).1.max(4) };
+        if !((needed..=most).contains(&count) || count == 8 && (5..8).contains(&most)) {
             return Err(Why::Width(needed as u8));
         }
         encoder.inst.spelling.address_count = count as u8;
@@ -230,6 +230,11 @@ pub fn encode_address(encoder: &mut Encoder, argument: &Argument, list: &Address
     Ok(())
 }
 
+/// LLVM has no gather of three registers, and no address longer than any sampled image needs.
+pub fn llvm_lacks(inst: &Inst) -> bool {
+    inst.is(Trait::Gather) && data_count(inst) == 3 || inst.has(Tag::Sampler) && needed(inst) > plausible_counts(inst).1
+}
+
 pub fn check(inst: &Inst, report: Report) {
     let dmask = inst.get(Known::Dmask);
     if inst.has(Tag::Atomic) {
@@ -238,7 +243,7 @@ pub fn check(inst: &Inst, report: Report) {
             report(Rule::Dmask, "an image atomic takes `dmask:0x1` or `0x3`, and a compare-and-swap `0x3` or `0xf`");
         }
     }
-    if inst.is(Trait::Gather) && inst.has(Tag::Sampler) && !dmask.is_power_of_two() {
+    if inst.is(Trait::Gather) && !dmask.is_power_of_two() {
         report(Rule::Dmask, "a gather reads one channel, so its `dmask` has exactly one bit");
     }
     if inst.is(Trait::Msaa) && inst.get(Known::Dim) < 6 {

@@ -5,7 +5,7 @@ use crate::parse::{self, Argument, Cursor, Encoder, What, Why, in_word, mark};
 use crate::print::Line;
 use crate::rules::Rule;
 use crate::{File, Half, Inst, Registers, Role, Tag};
-use wavesmith_isa_tables::{Allow, Feature, Gpu, Kind, Known, Operand, Piece, Source, Width, Words};
+use wavesmith_isa_tables::{Allow, Feature, Gpu, Known, Operand, Piece, Source, Width, Words};
 
 /// The source number of `v0`.
 pub const VGPR: u32 = 256;
@@ -78,18 +78,23 @@ fn scalar_alignment(count: u32) -> u32 {
     count.next_power_of_two().min(4)
 }
 
-/// The low bits of a scalar tuple's number, which its text does not say since they ought to be zero.
-pub fn alignment_bits(inst: &Inst, operand: &Operand) -> Piece {
-    let name = inst.isa.gpu().sources.get(source(operand, &inst.words) as usize);
-    let numbered = name.is_some_and(|name| matches!(Source::stored(name.kind), Source::Sgpr | Source::Trap));
-    let bits = if numbered && operand.kind() == Kind::Value { scalar_alignment(count(inst, operand)).ilog2() as u8 } else { 0 };
-    Piece::new(operand.field.0[0].position, bits.saturating_sub(operand.shift))
+/// Marks the bits that a scalar or a constant leaves unsaid: the low bits of a tuple's number, and the half.
+pub fn mark_unsaid(inst: &Inst, operand: &Operand, unsaid: &mut Words) {
+    let Some(name) = inst.isa.gpu().sources.get(source(operand, &inst.words) as usize) else { return };
+    if matches!(Source::stored(name.kind), Source::Sgpr | Source::Trap) {
+        let bits = scalar_alignment(count(inst, operand)).ilog2() as u8;
+        Piece::new(operand.field.0[0].position, bits.saturating_sub(operand.shift)).set(unsaid, u32::MAX);
+    }
+    if !operand.half.get(&inst.shape().modifier_bits) {
+        operand.half.piece().set(unsaid, 1);
+    }
 }
 
-/// The option that lets an operand be this kind of source.
+/// Whether an operand may be this source.
 #[inline(always)]
-fn option_for(kind: Source) -> Allow {
-    match kind {
+fn takes(operand: &Operand, kind: Source, source: u32) -> bool {
+    operand.allows(match kind {
+        Source::Exec if source % 2 == 1 && operand.allows(Allow::NotExecHigh) => return false,
         Source::Invalid | Source::Sgpr | Source::Trap | Source::Special => Allow::Sgpr,
         Source::M0 => Allow::M0,
         Source::Exec => Allow::Exec,
@@ -100,7 +105,7 @@ fn option_for(kind: Source) -> Allow {
         Source::Integer | Source::Float => Allow::Inline,
         Source::Literal => Allow::Literal,
         Source::Literal64 => Allow::Literal64,
-    }
+    })
 }
 
 // Printing
@@ -128,9 +133,7 @@ fn print_modified(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) 
         (true, false) => ("-", ""),
         (false, _) => ("|", "|"),
     };
-    if matches!(source, constant::LITERAL | constant::LITERAL64) && is_constant {
-        constant::check_modified_literal(inst, operand, line);
-    }
+    
     line.str(before);
     print_bare(inst, operand, source, line);
     line.str(after);
@@ -179,12 +182,11 @@ fn print_scalar(inst: &Inst, operand: &Operand, source: u32, count: u32, line: &
     let gpu = inst.isa.gpu();
     let name = &gpu.sources[source as usize % 256];
     let kind = Source::stored(name.kind);
-    line.faithful &= operand.allows(option_for(kind)) && name.absent == 0;
+    line.faithful &= takes(operand, kind, source) && name.absent == 0;
     if operand.scalar.exists() && u32::from(operand.bias) == source {
         line.faithful &= !operand.scalar.get(&inst.words) && operand.field.get(&inst.words) == 0;
     }
-    // A constant or a scalar leaves the bit that chooses AGPRs to the other operands.
-    line.faithful &= !operand.acc.exists() || operand.role == Role::Source2 as u8;
+    line.faithful &= !operand.half.get(&inst.words);
     match kind {
         Source::Sgpr | Source::Trap if count > 1 => {
             let (prefix, base, size) = numbered_file(gpu, kind);
@@ -439,7 +441,7 @@ fn encode_scalar(encoder: &mut Encoder, operand: &Operand, argument: &Argument, 
         (name.absent != 0).then_some(()).ok_or(Why::Absent)?;
         encoder.require(false, Rule::OperandClass, Why::Absent)?;
     }
-    if !operand.allows(option_for(kind)) {
+    if !takes(operand, kind, source) {
         encoder.require(false, Rule::OperandClass, Why::Kind)?;
     }
     let fits = match kind {

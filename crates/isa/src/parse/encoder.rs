@@ -7,7 +7,7 @@ use crate::inst::Spelling;
 use crate::rules::{self, Rule, Rules};
 use crate::tables::{self, ShapeParts};
 use crate::{Inst, Isa, operand};
-use wavesmith_isa_tables::{Allow, Bit, Field, Operand, Words};
+use wavesmith_isa_tables::{Allow, Bit, Field, Kind, Operand, Words};
 
 /// Why an operand does not fit. No text is made until every form has failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,8 +174,8 @@ impl<'a> Encoder<'a> {
         let mut unsaid = self.unsaid;
         self.inst.each_half(|half| {
             said = said.zip(half.shape().said, |a, b| a | b);
-            for operand in half.shape().positional() {
-                operand::value::alignment_bits(half, operand).set(&mut unsaid, u32::MAX);
+            for operand in half.shape().positional().iter().filter(|operand| operand.kind() == Kind::Value) {
+                operand::value::mark_unsaid(half, operand, &mut unsaid);
             }
         });
         said.zip(unsaid, |said, unsaid| said & !unsaid)

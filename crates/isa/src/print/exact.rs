@@ -5,7 +5,7 @@ use crate::parse::{self, NoSymbols, Note};
 use crate::rules::Rules;
 use crate::tables::{self, ShapeParts};
 use crate::{Habits, Inst, Isa};
-use wavesmith_isa_tables::{Known, Tag, Trait};
+
 
 /// Appends the note that `line` needs. False when no note makes it exact, or the style allows none.
 #[cold]
@@ -15,8 +15,7 @@ pub fn complete(inst: &Inst, line: &mut Line) -> bool {
     let mut text = Vec::with_capacity(160);
     inst.write(&mut Line::new(&mut text, line.style, None));
     if portable {
-        let extension = inst.is(Trait::StatusFlag) && inst.has(Tag::Atomic) && inst.get(Known::Tfe) != 0;
-        return !extension && gives(isa, &text, inst);
+        return gives(isa, &text, inst);
     }
     let Some(mut note) = leftovers(inst, &text) else { return false };
     let plain = text.len();

@@ -2,6 +2,7 @@
 
 mod exact;
 mod line;
+mod portable;
 
 pub(crate) use line::Line;
 
@@ -59,6 +60,7 @@ impl Inst {
     fn print_line(&self, mut line: Line) -> bool {
         let (start, style) = (line.out.len(), line.style);
         self.write(&mut line);
+        line.printable &= style != Style::Portable || !portable::llvm_differs(self);
         let printed = line.printable && (style == Style::Llvm || self.is_plain(&line) || exact::complete(self, &mut line));
         if !printed {
             line.out.truncate(start);

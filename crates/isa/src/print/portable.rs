@@ -1,0 +1,48 @@
+//! Instructions whose plain text wavesmith encodes exactly, and llvm-mc 22 refuses or encodes with a bit missing.
+
+use crate::Inst;
+use crate::operand::{constant, image, value};
+use crate::tables::ShapeParts;
+use wavesmith_isa_tables::{Class, Kind, Known, Operand, Role, Tag, Trait};
+
+pub fn llvm_differs(inst: &Inst) -> bool {
+    let mut differs = inst.has(Tag::Atomic) && atomic_differs(inst) || inst.is(Trait::Image) && image::llvm_lacks(inst);
+    inst.each_half(|half| {
+        let mut values = half.shape().positional().iter().filter(|operand| operand.kind() == Kind::Value);
+        differs |= drops_select(half) || values.any(|operand| operand_differs(half, operand));
+    });
+    differs
+}
+
+fn is_set(inst: &Inst, field: &str) -> bool {
+    inst.field(field).is_some_and(|bits| bits != 0)
+}
+
+/// It refuses `tfe`, drops `dlc` on gfx10's buffers, and drops `scc` (`sc1`) on CDNA's floating-point atomics.
+fn atomic_differs(inst: &Inst) -> bool {
+    let float = ["_f16", "_f32", "_f64"].iter().any(|suffix| inst.mnemonic().ends_with(suffix));
+    let buffer = inst.is(Trait::Buffer);
+    buffer && inst.get(Known::Tfe) != 0
+        || buffer && inst.isa.processor().major() == 10 && is_set(inst, "dlc")
+        || float && is_set(inst, "scc")
+}
+
+fn drops_select(inst: &Inst) -> bool {
+    match inst.mnemonic() {
+        "v_fmac_f16" => inst.has(Tag::Dpp) && is_set(inst, "src2_half"),
+        "v_wmma_f32_16x16x4_f32" => is_set(inst, "src0_abs") || is_set(inst, "src1_abs"),
+        // Its bank rules for these are not those of the other halves.
+        _ => inst.has(Tag::Dual) && inst.has(Tag::Dot) && inst.isa.processor().is_gfx125_family(),
+    }
+}
+
+fn operand_differs(inst: &Inst, operand: &Operand) -> bool {
+    let (source, role) = (value::source(operand, &inst.words), Role::stored(operand.role));
+    let sext = operand.sext.get(&inst.words) && (!inst.has(Tag::Sdwa) || inst.mnemonic().ends_with('8'));
+    let needs_vgpr = match inst.class() {
+        Class::Matrix => role == Role::Source3 && inst.isa.processor().is_gfx94_family(),
+        _ => inst.has(Tag::Dpp) && inst.mnemonic().starts_with("v_dot4_f32"),
+    };
+    let exec_as_base = matches!(inst.class(), Class::Flat | Class::Global) && source == crate::scalar::EXEC_LO.into();
+    sext || needs_vgpr && source < value::VGPR || exec_as_base || constant::llvm_differs(inst, operand)
+}

@@ -1,0 +1,7 @@
+//! Tests of the instruction set through its public interface.
+
+mod against_llvm;
+mod effects;
+mod examples;
+mod round_trip;
+mod samples;
