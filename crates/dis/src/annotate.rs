@@ -34,13 +34,21 @@ impl Annotations {
         (base.is_some() || flow.is_some()).then_some(Annotations { base, flow, redirects, live })
     }
 
+    /// The bits of `s_set_vgpr_msb` that are known to extend this instruction's registers.
+    pub fn vgpr_msb(&self, offset: u64, inst: &Inst) -> u8 {
+        let Some(flow) = self.flow.as_ref().filter(|_| self.redirects) else { return 0 };
+        let Some(index) = flow.index_at(offset).filter(|&index| !flow.is_indexed(index)) else { return 0 };
+        let parts = inst.halves().unwrap_or([*inst; 2]);
+        let redirected = flow.accesses(index).iter().filter(|access| access.registers.file == File::Vgpr && access.registers.first > 255);
+        redirected.fold(0, |msb, access| {
+            let slot = parts.iter().find_map(|part| part.vgpr_msb_slot(access.role));
+            msb | slot.map_or(0, |slot| ((access.registers.first >> 8) as u8) << (2 * slot))
+        })
+    }
+
     /// Adds to the instruction that was just printed from `out[line]` on.
     pub fn add(&self, offset: u64, inst: &Inst, line: usize, out: &mut Vec<u8>) {
-        let index = self.flow.as_ref().and_then(|flow| Some((flow, flow.index_at(offset)?)));
-        if let Some((flow, index)) = index.filter(|&(flow, index)| self.redirects && !flow.is_indexed(index)) {
-            show_real_registers(inst, flow.accesses(index), line, out);
-        }
-        let live = index.and_then(|(_, index)| self.live.get(index));
+        let live = self.flow.as_ref().filter(|_| !self.live.is_empty()).and_then(|flow| self.live.get(flow.index_at(offset)?));
         if self.base.is_none() && live.is_none() {
             return;
         }
@@ -61,45 +69,6 @@ impl Annotations {
             out.put(" */ ").put(note);
         }
     }
-}
-
-/// Puts `/*v672*/` after a `v160` that means it. `real` lists the same uses as the instruction, in the same order.
-fn show_real_registers(inst: &Inst, real: &[wavesmith_isa::Access], line: usize, out: &mut Vec<u8>) {
-    let mut pairs = Vec::new();
-    let mut real = real.iter();
-    inst.accesses(|named| pairs.extend(real.next().filter(|_| named.registers.file == File::Vgpr).map(|real| (named.registers, real.registers))));
-    if pairs.iter().all(|(named, real)| named == real) {
-        return;
-    }
-    let text = out.split_off(line);
-    let mut rest = &text[..];
-    while let Some((end, first)) = next_vgpr(rest) {
-        out.put(&rest[..end]);
-        rest = &rest[end..];
-        let used = pairs.iter().position(|(named, _)| named.first == first).map(|index| pairs.remove(index));
-        if let Some((_, real)) = used.filter(|(named, real)| named != real) {
-            match real.count {
-                1 => out.put(" /*v").decimal(real.first.into()).put("*/"),
-                count => out.put(" /*v[").decimal(real.first.into()).put(":").decimal(u64::from(real.first + count - 1)).put("]*/"),
-            };
-        }
-    }
-    out.put(rest);
-}
-
-/// The end and the first number of the next `v7`, `v7.h` or `v[4:7]` before any comment.
-fn next_vgpr(text: &[u8]) -> Option<(usize, u16)> {
-    let text = &text[..text.iter().position(|&byte| byte == b';').unwrap_or(text.len())];
-    let in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.';
-    let start = 1 + text.windows(3).position(|near| !in_word(near[0]) && near[1] == b'v' && (near[2].is_ascii_digit() || near[2] == b'['))?;
-    let ranged = text[start + 1] == b'[';
-    let digits = text[start + 1 + usize::from(ranged)..].iter().take_while(|byte| byte.is_ascii_digit());
-    let first = digits.fold(0u16, |number, digit| number.wrapping_mul(10).wrapping_add(u16::from(digit - b'0')));
-    let length = match ranged {
-        true => text[start..].iter().position(|&byte| byte == b']')? + 1,
-        false => text[start..].iter().take_while(|&&byte| in_word(byte)).count(),
-    };
-    Some((start + length, first))
 }
 
 /// Free registers are counted up to what a kernel's descriptor allots, or what a function names.

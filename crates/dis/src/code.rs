@@ -88,7 +88,12 @@ impl Printer<'_> {
             match (reference, inst.branch_offset()) {
                 (Some(reference), _) => leftover = self.with_reference(inst, reference, style),
                 (None, Some(distance)) => self.branch(offset, inst, distance, style),
-                (None, None) => inst.print(style, self.out),
+                (None, None) => {
+                    let msb = annotations.as_ref().map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
+                    if msb == 0 || !inst.print_redirected(style, msb, self.out) {
+                        inst.print(style, self.out);
+                    }
+                }
             }
             if let Some(annotations) = annotations {
                 annotations.add(offset, inst, line, self.out);

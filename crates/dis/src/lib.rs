@@ -9,16 +9,22 @@ mod data;
 mod descriptors;
 mod expression;
 mod listing;
+mod long_branches;
 mod marks;
 mod names;
 mod padding;
 mod pins;
 mod printer;
 mod sections;
+mod source;
 mod symbols;
 mod text;
+mod verify;
 
 pub use listing::{Listing, Part};
+pub use long_branches::assemble_with_long_branches;
+pub use source::source_lines;
+pub use verify::verify;
 
 use std::fmt;
 

@@ -52,6 +52,8 @@ pub(crate) fn put_attributes(listing: &Listing, id: SymbolId, out: &mut Vec<u8>)
 pub(crate) fn put_unplaced(listing: &Listing, out: &mut Vec<u8>) {
     let image = listing.program.image();
     let unplaced = image.symbols.iter().zip((0..).map(SymbolId)).filter(|(symbol, _)| symbol.section().is_none());
+    // An undefined local symbol is only the name of a group.
+    let unplaced = unplaced.filter(|(symbol, _)| symbol.place != Place::Undefined || symbol.binding != STB_LOCAL);
     for (index, (symbol, id)) in unplaced.enumerate() {
         out.put(if index == 0 { "\n" } else { "" });
         if symbol.kind == STT_FILE {

@@ -38,6 +38,7 @@ struct Argument {
     kind: String,
     offset: u64,
     layout: Layout,
+    name: Option<Vec<u8>>,
     type_name: Option<Vec<u8>>,
     address_space: Option<&'static str>,
     /// Code object v2's `ValueType`.
@@ -94,9 +95,9 @@ fn kernel(module: &Module, entity: &Entity, layouts: &mut Layouts, version: Vers
         let (hidden, size) = hidden_arguments(version, format, &|key| module.attribute(entity, key).is_some());
         let start = segment.size.next_multiple_of(8);
         arguments.extend(hidden.into_iter().map(|(kind, offset, size)| {
-            let is_pointer = format < 5 && !kind.starts_with("global_offset");
+            let is_pointer = version <= Version::Llvm14 && !kind.starts_with("global_offset");
             let (address_space, value_type) = if is_pointer { (Some("global"), "I8") } else { (None, "I64") };
-            Argument { kind: format!("hidden_{kind}"), offset: start + offset, layout: Layout { size, align: size }, type_name: None, address_space, value_type }
+            Argument { kind: format!("hidden_{kind}"), offset: start + offset, layout: Layout { size, align: size }, name: None, type_name: None, address_space, value_type }
         }));
         segment = Layout { size: start + size, align: segment.align.max(8) };
     }
@@ -112,6 +113,8 @@ fn explicit(module: &Module, parameter: Range<usize>, layouts: &mut Layouts, bas
     let by_reference = module.find(parameter.clone(), "byref").filter(|&word| module.is(word + 1, "("));
     let start = by_reference.map_or(parameter.start, |word| word + 2);
     let mut layout = layouts.of(start)?;
+    let last = Some(parameter.end - 1).filter(|&last| last > parameter.start && module.tokens[last].kind == Kind::Local);
+    let name = last.map(|last| unquote(module.spelling(last))).filter(|name| !name.iter().all(u8::is_ascii_digit));
     if let Some(align) = by_reference.and(module.find(parameter, "align")).and_then(|word| module.number(word + 1)) {
         layout.align = align.clamp(1, 1 << 16);
     }
@@ -136,7 +139,7 @@ fn explicit(module: &Module, parameter: Range<usize>, layouts: &mut Layouts, bas
     let types = [("i8", "I8", "U8"), ("i16", "I16", "U16"), ("i32", "I32", "U32"), ("i64", "I64", "U64"), ("half", "F16", "F16"), ("float", "F32", "F32"), ("double", "F64", "F64")];
     let known = types.into_iter().find(|(name, ..)| module.is(scalar, name));
     let value_type = known.map_or("Struct", |(_, signed, unsigned)| if base_name.starts_with(b"u") { unsigned } else { signed });
-    Ok(Argument { kind: kind.into(), offset: 0, layout, type_name: None, address_space, value_type })
+    Ok(Argument { kind: kind.into(), offset: 0, layout, name, type_name: None, address_space, value_type })
 }
 
 /// Each hidden argument's kind, offset and size, and the room that they take.
@@ -195,8 +198,8 @@ fn write_v2(kernels: &[Kernel], out: &mut String) -> std::fmt::Result {
         for argument in &kernel.arguments {
             writeln!(out, "      - Size: {}\n        Align: {}", argument.layout.size, argument.layout.align)?;
             writeln!(out, "        ValueKind: {}\n        ValueType: {}", capitalised(&argument.kind), argument.value_type)?;
-            if let Some(name) = &argument.type_name {
-                writeln!(out, "        TypeName: {}", scalar(name, "", false))?;
+            for (key, text) in [("Name", &argument.name), ("TypeName", &argument.type_name)] {
+                text.iter().try_for_each(|text| writeln!(out, "        {key}: {}", scalar(text, "", false)))?;
             }
             if let Some(space) = argument.address_space {
                 writeln!(out, "        AddrSpaceQual: {}", capitalised(space))?;
@@ -221,8 +224,8 @@ fn write_from_v3(kernels: &[Kernel], format: u64, out: &mut String) -> std::fmt:
         writeln!(out, "    .args:{}", if kernel.arguments.is_empty() { " []" } else { "" })?;
         for argument in &kernel.arguments {
             writeln!(out, "      - .offset: {}\n        .size: {}\n        .value_kind: {}", argument.offset, argument.layout.size, argument.kind)?;
-            if let Some(name) = &argument.type_name {
-                writeln!(out, "        .type_name: {}", scalar(name, "", true))?;
+            for (key, text) in [(".name", &argument.name), (".type_name", &argument.type_name)] {
+                text.iter().try_for_each(|text| writeln!(out, "        {key}: {}", scalar(text, "", true)))?;
             }
             if let Some(space) = argument.address_space {
                 writeln!(out, "        .address_space: {space}")?;

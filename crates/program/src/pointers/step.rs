@@ -115,6 +115,9 @@ impl<'a> Step<'a> {
                 None
             }
             ("s_mov_b32" | "s_mov_b64", [Some(value), _]) => Some(value),
+            // A long branch that keeps SCC carries it in bit 0 of the address, and clears that before it jumps.
+            ("s_addc_u32", [Some(value @ Value::Pc(_)), None]) => self.add(site, inst, value, 1, false),
+            ("s_bitset0_b32", _) if inst.constant(SOURCES[0]) == Some(0) => self.state.get(operands.destination),
             ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [Some(a), Some(b)]) => self.add_entry(site, a, b),
             ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [Some(value), None]) => self.add(site, inst, value, 1, false),
             ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [None, Some(value)]) => self.add(site, inst, value, 0, false),

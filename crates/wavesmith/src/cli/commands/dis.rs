@@ -4,12 +4,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use wavesmith_dis::{Listing, Options};
-use wavesmith_program::Program;
+use wavesmith_object::ElfFile;
+use wavesmith_program::{Location, Program};
 
-use crate::cli::{About, Failure, Input, Jobs, Output, Progress, Result, SelectArgs, Status};
+use crate::cli::{About, Input, Jobs, Message, Output, Progress, Result, SelectArgs, Status};
 
 /// Less code than this is done before threads would have started.
 const WORTH_THREADS: u64 = 256 << 10;
+const LARGEST_SOURCE: u64 = 256 << 20;
 
 /// Print a code object as source that assembles to the same file
 #[derive(clap::Args)]
@@ -61,17 +63,34 @@ pub fn run(args: Args) -> Result {
     let asked = args.select.target.target()?;
     if let Some(target) = asked.filter(|_| args.raw) {
         let image = wavesmith_dis::raw_image(&input);
-        return write(&args, Program::of_image(&image, target), &input, input.name());
+        return write(&args, Program::of_image(&image, target), Vec::new(), &input, input.name());
     }
     let found = args.select.one(&input, args.jobs)?;
     let lifted = wavesmith_object::lift(&found.bytes).about(&found.label)?;
     let stated = wavesmith_dis::target_of(&lifted.image, asked.filter(|_| found.container.is_none())).about(&found.label)?;
     let wave_size = args.select.target.apply_features(stated)?.requested_wave_size;
     let target = wavesmith_target::Target { requested_wave_size: wave_size, ..stated };
-    write(&args, Program::of_file(&lifted, target), &found.bytes, &found.label)
+    if let Some(reason) = lifted.image.notes.frozen_because() {
+        Message::warning(format!("{}: only edits that move nothing are possible, because {reason}", found.label)).print();
+    }
+    let mut comments = Vec::new();
+    if args.source {
+        let lines = ElfFile::parse(&found.bytes).and_then(|file| file.lines()).about(&found.label)?;
+        if lines.is_empty() {
+            Message::warning(format!("{} has no line table; compile or assemble it with -g", found.label)).print();
+        }
+        comments = wavesmith_dis::source_lines(&lifted, &lines, &mut read_source);
+    }
+    write(&args, Program::of_file(&lifted, target), comments, &found.bytes, &found.label)
 }
 
-fn write(args: &Args, mut program: Program, original: &[u8], label: &str) -> Result {
+/// The path comes from the input, so it may name a device or a pipe that would never end.
+fn read_source(path: &str) -> Option<Vec<u8>> {
+    std::fs::metadata(path).ok().filter(|file| file.is_file() && (1..=LARGEST_SOURCE).contains(&file.len()))?;
+    std::fs::read(path).ok()
+}
+
+fn write(args: &Args, mut program: Program, insertions: Vec<(Location, String)>, original: &[u8], label: &str) -> Result {
     let code: u64 = program.functions().iter().map(|function| function.end - function.start).sum();
     let jobs = if code < WORTH_THREADS { Jobs::ONE } else { args.jobs };
     let scans = jobs.map(program.functions(), |function| Ok(program.scan(function)))?;
@@ -82,7 +101,7 @@ fn write(args: &Args, mut program: Program, original: &[u8], label: &str) -> Res
         addresses: args.addresses,
         live: args.live,
         functions: chosen_functions(&args.select, &program, label)?,
-        insertions: Vec::new(),
+        insertions,
     };
     let listing = Listing::new(&program, options);
     let mut output = Output::create(args.output.as_deref())?;
@@ -94,7 +113,13 @@ fn write(args: &Args, mut program: Program, original: &[u8], label: &str) -> Res
         progress.advance(1);
         text
     };
-    jobs.for_each(listing.parts(), print, |text| Ok(output.write_all(&text)?))?;
+    if args.verify {
+        let text = jobs.map(listing.parts(), |part| Ok(print(part)))?.concat();
+        wavesmith_dis::verify(&text, original, program.target(), args.raw).about(label)?;
+        output.write_all(&text)?;
+    } else {
+        jobs.for_each(listing.parts(), print, |text| Ok(output.write_all(&text)?))?;
+    }
     output.finish()?;
     Ok(Status::Success)
 }
