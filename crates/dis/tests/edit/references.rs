@@ -1,0 +1,105 @@
+//! Each kind of reference, and the pins of those that cannot be followed.
+
+use crate::{ROOM, build, follows_an_edit, grown, kernel, text_of};
+use wavesmith_object::FileKind::{Loadable, Relocatable};
+
+#[test]
+fn branches_calls_and_pointers_in_data() {
+    let body = "top: s_nop 7\ns_cbranch_scc0 1f\ns_call_b64 s[4:5], helper\ns_nop 7\ns_branch top\n1: s_endpgm
+        helper: s_nop 7\n.Linner: s_setpc_b64 s[4:5]\n.data\npointers: .quad helper, .Linner, second";
+    for kind in [Loadable, Relocatable] {
+        follows_an_edit(&kernel("gfx942", body), kind);
+    }
+}
+
+#[test]
+fn addresses_whose_sequences_are_interrupted() {
+    let body = "s_getpc_b64 s[0:1]\n.Lhere:\ns_nop 7\ns_sext_i32_i16 s1, s1\ns_mov_b64 s[2:3], s[0:1]\ns_cbranch_execz .Lon\ns_nop 7
+        .Lon: s_add_co_u32 s2, s2, numbers@rel32@lo+(.-.Lhere)+4\ns_nop 7\ns_add_co_ci_u32 s3, s3, numbers@rel32@hi+(.-.Lhere)+4
+        s_add_co_u32 s0, s0, shared@gotpcrel32@lo+(.-.Lhere)+4\ns_add_co_ci_u32 s1, s1, shared@gotpcrel32@hi+(.-.Lhere)+4\ns_endpgm
+        .rodata\nnumbers: .long 1, 2\n.data\n.globl shared\nshared: .long 3";
+    for kind in [Loadable, Relocatable] {
+        let text = follows_an_edit(&kernel("gfx1201", body), kind);
+        assert!(text.contains("shared@gotpcrel32@lo"), "{text}");
+    }
+}
+
+#[test]
+fn wide_additions_and_prefetches() {
+    let body = "s_get_pc_i64 s[0:1]\n.Lhere:\ns_prefetch_inst s[0:1], .Llate-.Lhere, null, 3\ns_prefetch_inst_pc_rel .Llate-(.+8), null, 3\ns_nop 7
+        s_add_nc_u64 s[0:1], s[0:1], count@rel64+(.-.Lhere)+4\n.Llate: s_endpgm\n.data\ncount: .long 0";
+    for kind in [Loadable, Relocatable] {
+        follows_an_edit(&kernel("gfx1250", body), kind);
+    }
+}
+
+#[test]
+fn long_branches_of_compilers_and_generators() {
+    let body = ".Ltop: s_nop 7\ns_getpc_b64 s[0:1]\n.La: s_add_u32 s0, s0, (.Lon-.La)&0xffffffff\ns_addc_u32 s1, s1, (.Lon-.La)>>32\ns_setpc_b64 s[0:1]\ns_nop 7
+        .Lon: s_getpc_b64 s[0:1]\n.Lb: s_add_i32 s2, .Llast-.Lb-4, 4\ns_add_u32 s0, s0, s2\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_nop 7
+        .Llast: s_getpc_b64 s[0:1]\n.Lc: s_add_i32 s2, .Ltop-.Lc-4, 4\ns_abs_i32 s2, s2\ns_sub_u32 s0, s0, s2\ns_subb_u32 s1, s1, 0\ns_setpc_b64 s[0:1]";
+    for kind in [Loadable, Relocatable] {
+        follows_an_edit(&kernel("gfx900", body), kind);
+    }
+}
+
+#[test]
+fn jump_tables_in_data_and_in_code() {
+    let dispatch = "s_getpc_b64 s[0:1]\n.Lhere: s_add_u32 s0, s0, .Ltable@rel32@lo+4\ns_addc_u32 s1, s1, .Ltable@rel32@hi+12
+        s_getpc_b64 s[6:7]\n.Lbase: s_load_dword s2, s[0:1], s4\ns_waitcnt lgkmcnt(0)\ns_add_u32 s6, s6, s2\ns_addc_u32 s7, s7, 0\ns_setpc_b64 s[6:7]
+        s_nop 7\n.Lone: s_nop 7\n.Ltwo: s_endpgm";
+    for section in [".text", ".data"] {
+        let source = kernel("gfx900", &format!("{dispatch}\n{section}\n.Ltable: .long .Lone-.Lbase, .Ltwo-.Lbase"));
+        for kind in [Loadable, Relocatable] {
+            follows_an_edit(&source, kind);
+        }
+    }
+}
+
+#[test]
+fn constants_among_the_code_are_not_taken_for_branches() {
+    let body = "s_getpc_b64 s[0:1]\n.Lhere: s_add_u32 s0, s0, .Lwords-.Lhere\ns_addc_u32 s1, s1, 0\ns_load_dword s2, s[0:1], 0\ns_branch .Lon
+        .Lwords: .long 0xbf820002\n.Lon: s_nop 7\ns_nop 7\ns_endpgm";
+    assert!(follows_an_edit(&kernel("gfx900", body), Loadable).contains(".long 0xbf820002"));
+}
+
+#[test]
+fn the_second_entry_of_preloaded_arguments_stays_put() {
+    let preload = ".amdhsa_user_sgpr_kernarg_preload_length 2\n.end_amdhsa_kernel";
+    let source = kernel("gfx942", "s_nop 7\ns_branch .Lbody\n.p2align 8\n.Lbody: s_endpgm").replacen(".end_amdhsa_kernel", preload, 1);
+    let text = text_of(&build(&source, Loadable).unwrap(), Default::default());
+    let slightly = |text: &str| build(&text.replace(ROOM, &ROOM.repeat(5)), Loadable).unwrap();
+    assert!(slightly(&text) == slightly(&source));
+    assert!(build(&grown(&text), Loadable).unwrap_err().contains("256 bytes in"));
+}
+
+#[test]
+fn what_cannot_be_followed_is_exact_until_something_moves() {
+    for (uses, culprit) in [
+        ("s_add_u32 s0, s0, s4\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "s_setpc_b64"),
+        ("v_mov_b32 v0, s0", "v_mov_b32"),
+        ("s_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "s_add_u32"),
+        (".Lloop: s_add_u32 s0, s0, 0x100\ns_cbranch_vccz .Lloop\ns_setpc_b64 s[0:1]", "s_setpc_b64"),
+    ] {
+        for kind in [Loadable, Relocatable] {
+            let file = build(&kernel("gfx900", &format!("s_getpc_b64 s[0:1]\n{uses}\ns_nop 7\ns_endpgm")), kind).unwrap();
+            let text = text_of(&file, Default::default());
+            assert!(build(&text, kind).unwrap() == file);
+            assert!(build(&text.replace("s_nop 7", "s_nop 6"), kind).is_ok());
+            let error = build(&text.replace(ROOM, &ROOM.repeat(2)), kind).expect_err(&text);
+            assert!(error.contains(&format!("{culprit} at 0x")) && error.contains(" in k "), "{error}");
+        }
+    }
+}
+
+#[test]
+fn the_high_half_alone_pins_nothing() {
+    follows_an_edit(&kernel("gfx900", "s_getpc_b64 s[0:1]\ns_mov_b32 s0, s8\ns_load_dword s2, s[0:1], 0\ns_nop 7\ns_endpgm"), Loadable);
+}
+
+#[test]
+fn code_between_the_program_counter_and_its_label_is_refused() {
+    let body = "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, second@rel32@lo+4\ns_addc_u32 s1, s1, second@rel32@hi+12\ns_endpgm";
+    let text = text_of(&build(&kernel("gfx900", body), Loadable).unwrap(), Default::default());
+    assert!(build(&text.replace("\n.Lpc_", "\n\ts_nop 0\n.Lpc_"), Loadable).unwrap_err().contains("s_getpc_b64"));
+}
