@@ -1,0 +1,195 @@
+//! What a check reports.
+
+use crate::{Options, Rule};
+use wavesmith_flow::Function;
+use wavesmith_isa::Registers;
+use wavesmith_program::Location;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Severity {
+    /// The code can misbehave.
+    Error,
+    /// The code may be wasteful, or wrong in a way that cannot be proved.
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+        }
+    }
+}
+
+/// One mistake.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The rule's stable name.
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub message: String,
+    /// How to put it right.
+    pub help: Option<String>,
+    /// The kernel or function concerned.
+    pub function: Option<String>,
+    /// The instruction that would misbehave, or the descriptor at fault.
+    pub place: Place,
+    /// The instruction that it depends on.
+    pub producer: Option<Place>,
+    pub distance: Option<Distance>,
+    /// Instructions that mend it when they are inserted before `place`.
+    pub fix: Vec<String>,
+    /// Where to insert them instead: before the `s_clause` that `place` belongs to.
+    pub fix_at: Option<Location>,
+    /// A hash of the instructions around it, which tells like findings apart after an edit.
+    pub(crate) surroundings: u64,
+}
+
+/// Where something is, as far as that is known.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    pub location: Option<Location>,
+    /// In a linked file its address, in an object file its offset. Source has none.
+    pub address: Option<u64>,
+    /// The instruction as text.
+    pub instruction: Option<String>,
+    /// The line of source; inside a macro, the line of its body.
+    pub source: Option<wavesmith_asm::Location>,
+    /// The macro uses, repeats and includes that led there, innermost first.
+    pub chain: Vec<(String, wavesmith_asm::Location)>,
+}
+
+/// How far apart a producer and its consumer have to be, and are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Distance {
+    pub unit: Unit,
+    pub needed: u32,
+    /// For a counter, the lowest count waited for since the producer, if there was any wait.
+    pub found: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Unit {
+    WaitStates,
+    VectorInstructions,
+    /// The count of the counter with this name, where less is safer.
+    Counter(&'static str),
+}
+
+impl Unit {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Unit::WaitStates => "wait state",
+            Unit::VectorInstructions => "vector instruction",
+            Unit::Counter(name) => name,
+        }
+    }
+}
+
+impl Finding {
+    pub(crate) fn new(rule: Rule, message: String) -> Finding {
+        Finding {
+            rule: rule.name,
+            severity: rule.severity,
+            message,
+            help: None,
+            function: None,
+            place: Place::default(),
+            producer: None,
+            distance: None,
+            fix: Vec::new(),
+            fix_at: None,
+            surroundings: 0,
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+/// A finding within a function, before it has a place in the file.
+#[derive(Clone, Debug)]
+pub(crate) struct Note {
+    pub rule: Rule,
+    pub index: usize,
+    pub message: String,
+    pub help: Option<String>,
+    pub producer: Option<usize>,
+    pub distance: Option<Distance>,
+    pub fix: Vec<String>,
+}
+
+impl Note {
+    pub(crate) fn new(rule: Rule, index: usize, message: String) -> Note {
+        Note {
+            rule,
+            index,
+            message,
+            help: None,
+            producer: None,
+            distance: None,
+            fix: Vec::new(),
+        }
+    }
+
+    pub(crate) fn helped(self, help: impl Into<String>) -> Note {
+        Note {
+            help: Some(help.into()),
+            ..self
+        }
+    }
+
+    pub(crate) fn inserting(self, fix: Vec<String>) -> Note {
+        let listed = match &fix[..] {
+            [first, second, ..] if first == second => format!("{} times `{first}`", fix.len()),
+            _ => format!("`{}`", fix.join("` and `")),
+        };
+        Note {
+            fix,
+            ..self.helped(format!("insert {listed} before it"))
+        }
+    }
+}
+
+/// The notes on one function.
+pub(crate) struct Notes<'a> {
+    pub options: &'a Options,
+    pub all: Vec<Note>,
+}
+
+impl Notes<'_> {
+    pub(crate) fn wants(&self, rule: &Rule) -> bool {
+        self.options.wants(rule)
+    }
+
+    pub(crate) fn push(&mut self, note: Note) {
+        if self.wants(&note.rule) {
+            self.all.push(note);
+        }
+    }
+}
+
+/// "1 wait state", "2 wait states".
+pub(crate) fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The registers that two overlapping runs share.
+pub(crate) fn common(a: Registers, b: Registers) -> Registers {
+    let first = a.first.max(b.first);
+    let count = (a.first + a.count).min(b.first + b.count) - first;
+    Registers {
+        file: a.file,
+        first,
+        count,
+    }
+}
+
+pub(crate) fn register_name(function: &Function, registers: Registers) -> String {
+    let first = function.insts().first();
+    first.map_or_else(String::new, |first| {
+        first.inst.isa().register_name(registers)
+    })
+}

@@ -1,0 +1,255 @@
+//! Inserts the waits and no-ops that findings ask for into source text.
+
+use std::collections::BTreeMap;
+
+use crate::{Finding, Options, Unit, check_assembly};
+use wavesmith_asm::{self as asm, Assembly, LoadedFile, Loader};
+use wavesmith_flow::Kind;
+use wavesmith_isa::{Inst, Role};
+use wavesmith_program::{Location, Program, Referent};
+
+/// Each round mends at least the worst finding on every line, so real sources take two or three.
+const MOST_ROUNDS: usize = 32;
+
+/// What [`fix`] changed.
+#[derive(Debug, Default)]
+pub struct Fixed {
+    /// The new text of each file that changed, by the name that the assembler knows it by.
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// How many lines were inserted.
+    pub inserted: usize,
+}
+
+/// Inserts the smallest waits and no-ops that settle a source's findings, in it and in the files that it includes.
+pub fn fix(
+    name: &str,
+    text: &[u8],
+    assembling: &asm::Options,
+    loader: &mut dyn Loader,
+    options: &Options,
+) -> Result<Fixed, String> {
+    let assembling = asm::Options {
+        source_map: true,
+        ..assembling.clone()
+    };
+    let mut texts = Texts {
+        loader,
+        current: BTreeMap::from([(name.to_owned(), text.to_vec())]),
+    };
+    let (mut fixed, mut first_layout) = (Fixed::default(), None);
+    for _ in 0..MOST_ROUNDS {
+        let text = texts.current[name].clone();
+        let assembly = asm::assemble(name, &text, &assembling, &mut texts);
+        if let Some(error) = assembly
+            .diagnostics
+            .iter()
+            .find(|diagnostic| diagnostic.is_error())
+        {
+            return Err(format!(
+                "nothing was changed, because the source does not assemble with the fixes\n{error}"
+            ));
+        }
+        let layout = Layout::of(&assembly);
+        if *first_layout.get_or_insert_with(|| layout.clone()) != layout {
+            return Err("nothing was changed, because the fixes would move code that a branch or an address reaches by a fixed distance\n\
+                        Write such distances with labels, or insert the fixes by hand."
+                .to_owned());
+        }
+        let edits = Edits::for_findings(&assembly, &check_assembly(&assembly, options));
+        if edits.0.is_empty() {
+            return Ok(fixed);
+        }
+        for (file, lines) in &edits.0 {
+            let text = texts
+                .current
+                .get_mut(file)
+                .ok_or_else(|| format!("{file} cannot be changed"))?;
+            *text = insert(text, lines).ok_or_else(|| {
+                format!("{file} is not UTF-8 text; save it as that, and it can be fixed")
+            })?;
+            fixed.files.insert(file.clone(), text.clone());
+            fixed.inserted += lines.values().map(Vec::len).sum::<usize>();
+        }
+    }
+    Err("nothing was changed, because the findings remain with the fixes in place".to_owned())
+}
+
+/// Serves included files with the fixes made so far.
+struct Texts<'a> {
+    loader: &'a mut dyn Loader,
+    current: BTreeMap<String, Vec<u8>>,
+}
+
+impl Loader for Texts<'_> {
+    fn load(&mut self, name: &str, from: &str) -> Result<LoadedFile, String> {
+        let LoadedFile { name, contents } = self.loader.load(name, from)?;
+        let contents = self.current.entry(name.clone()).or_insert(contents).clone();
+        Ok(LoadedFile { name, contents })
+    }
+}
+
+/// Instructions to insert, by file and line.
+#[derive(Debug, Default)]
+struct Edits(BTreeMap<String, BTreeMap<usize, Vec<String>>>);
+
+impl Edits {
+    /// The next round of fixes for the findings of an assembly that has a source map.
+    fn for_findings(assembly: &Assembly, findings: &[Finding]) -> Edits {
+        // A wait is a wait state too, so waits go first and no-ops make up the rest.
+        let pads = |finding: &Finding| {
+            finding
+                .fix
+                .first()
+                .is_some_and(|text| text.starts_with("s_nop"))
+        };
+        let fixable = || findings.iter().filter(|finding| !finding.fix.is_empty());
+        let only_pads = fixable().all(pads);
+        // A macro's line stands for all its uses, and gets what the neediest of them asks for.
+        let need = |finding: &&Finding| {
+            finding.distance.map_or(0, |distance| match distance.unit {
+                Unit::Counter(_) => i64::from(distance.needed),
+                _ => i64::from(distance.found.unwrap_or(0)) - i64::from(distance.needed),
+            })
+        };
+        let mut chosen: Vec<&Finding> = fixable()
+            .filter(|finding| pads(finding) == only_pads)
+            .collect();
+        chosen.sort_by_key(need);
+        let (map, mut edits) = (&assembly.source_map, Edits::default());
+        for finding in chosen {
+            if let Some(site) = finding
+                .fix_at
+                .or(finding.place.location)
+                .and_then(|at| map.instruction(at.section, at.offset))
+            {
+                let line = map.location(site);
+                edits
+                    .0
+                    .entry(line.file)
+                    .or_default()
+                    .entry(line.line)
+                    .or_insert_with(|| finding.fix.clone());
+            }
+        }
+        edits
+    }
+}
+
+/// A file's text with instructions before some of its lines, in the indentation and line ends that it has.
+fn insert(text: &[u8], insertions: &BTreeMap<usize, Vec<String>>) -> Option<Vec<u8>> {
+    const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+    if text.contains(&0) {
+        return None;
+    }
+    let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    let mut out = text[..text.len() - body.len()].to_vec();
+    let lines = || body.split_inclusive(|&byte| byte == b'\n');
+    let ending: &[u8] = if lines().next()?.ends_with(b"\r\n") {
+        b"\r\n"
+    } else {
+        b"\n"
+    };
+    for (line, number) in lines().zip(1..) {
+        let Some(inserted) = insertions.get(&number) else {
+            out.extend_from_slice(line);
+            continue;
+        };
+        // A label stays with the new instructions, so that branches to it pass them too.
+        let (lead, statement) = line.split_at(labels_end(line));
+        let indent: Vec<u8> = lead
+            .iter()
+            .map(|&byte| if byte == b'\t' { byte } else { b' ' })
+            .collect();
+        out.extend_from_slice(lead);
+        for instruction in inserted {
+            out.extend_from_slice(&[instruction.as_bytes(), ending, &indent].concat());
+        }
+        out.extend_from_slice(statement);
+    }
+    Some(out)
+}
+
+/// Where the statement starts after a line's blanks and labels.
+fn labels_end(line: &[u8]) -> usize {
+    let skip = |from: usize, wanted: fn(u8) -> bool| {
+        from + line[from..]
+            .iter()
+            .take_while(|&&byte| wanted(byte))
+            .count()
+    };
+    let blank = |byte| byte == b' ' || byte == b'\t';
+    let mut start = skip(0, blank);
+    loop {
+        let name_end = skip(start, |byte| {
+            byte.is_ascii_alphanumeric() || b"_.$@\\()+".contains(&byte)
+        });
+        let colon = skip(name_end, blank);
+        if name_end == start || line.get(colon) != Some(&b':') {
+            return start;
+        }
+        start = skip(colon + 1, blank);
+    }
+}
+
+/// Where an assembly's branches and addresses lead, counted in instructions other than waits and no-ops.
+///
+/// Fixes must leave it as it was. They do not where the source states a distance as a number.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Layout(Vec<(Referent, i64)>);
+
+impl Layout {
+    fn of(assembly: &Assembly) -> Layout {
+        let Some(target) = assembly.target else {
+            return Layout(Vec::new());
+        };
+        let mut program = Program::of_image(&assembly.image, target);
+        program.resolve();
+        let (mut work, mut leads) = (Vec::new(), Vec::new());
+        for function in program.functions() {
+            for (offset, inst) in program.instructions(function) {
+                if !is_filler(&inst) {
+                    work.push(function.at(offset));
+                }
+                let target = inst.branch_offset().map(|distance| {
+                    (offset + inst.size() as u64).wrapping_add_signed(distance.into())
+                });
+                leads.extend(target.map(|target| (Referent::Place(function.at(target)), 0)));
+            }
+        }
+        let references = program.references();
+        let in_code = |at: Location| assembly.image.section(at.section).is_code();
+        leads.extend(
+            references
+                .fields
+                .iter()
+                .filter(|field| in_code(field.site))
+                .map(|field| (field.target, field.addend)),
+        );
+        leads.extend(
+            references
+                .jumps
+                .iter()
+                .map(|jump| (Referent::Place(jump.to), 0)),
+        );
+        for (target, _) in &mut leads {
+            if let Referent::Place(at) = target
+                && in_code(*at)
+            {
+                at.offset = work.partition_point(|earlier| earlier < at) as u64;
+            }
+        }
+        Layout(leads)
+    }
+}
+
+/// Whether a fix can consist of this instruction: a wait, a no-op, or a move that changes nothing.
+fn is_filler(inst: &Inst) -> bool {
+    let (mut written, mut read) = (None, None);
+    inst.accesses(|access| match access.role {
+        Role::Destination => written = Some(access.registers),
+        Role::Source0 => read = Some(access.registers),
+        _ => {}
+    });
+    matches!(Kind::of(inst), Kind::Wait | Kind::Nop)
+        || inst.mnemonic().ends_with("_mov_b32") && written == read
+}

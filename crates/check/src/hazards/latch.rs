@@ -1,0 +1,164 @@
+//! Hazards that last until something settles them: sets of scalar registers, carried along every path.
+
+use std::collections::{HashSet, VecDeque};
+
+use super::Violation;
+use super::description::{Case, Part};
+use super::table::{Cases, Marked, each};
+use wavesmith_isa::{File, Registers};
+
+/// How many instructions are searched for the producer that a finding names.
+const SEARCH_LIMIT: usize = 4096;
+
+/// A bit for each scalar register. A pattern without operands stands for all of them.
+type Scalars = u128;
+
+/// The state of one case.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Latch {
+    /// Touched by `after`.
+    armed: Scalars,
+    /// Touched by the producer.
+    pending: Scalars,
+}
+
+pub(super) fn run(code: &Marked, violations: &mut Vec<Violation>) {
+    let cases = code.possible & code.table.unbounded;
+    if cases == 0 {
+        return;
+    }
+    let blocks = code.function.blocks();
+    let mut found: Vec<Vec<(usize, usize, Scalars)>> = vec![Vec::new(); blocks.len()];
+    code.function.solve_forward(
+        |_| vec![Latch::default(); cases.count_ones() as usize],
+        |block, latches| {
+            found[block].clear();
+            for index in blocks[block].insts.clone() {
+                step(code, cases, index, latches, &mut found[block]);
+            }
+        },
+        |known, other| {
+            let mut changed = false;
+            for (known, other) in known.iter_mut().zip(other) {
+                let joined = Latch {
+                    armed: known.armed | other.armed,
+                    pending: known.pending | other.pending,
+                };
+                changed |= std::mem::replace(known, joined) != joined;
+            }
+            changed
+        },
+    );
+    for (bit, consumer, scalars) in found.into_iter().flatten() {
+        let case = code.table.cases[bit];
+        let one = Registers {
+            file: File::Scalar,
+            first: scalars.trailing_zeros() as u16,
+            count: 1,
+        };
+        violations.push(Violation {
+            case,
+            producer: producer(code, bit, consumer, scalars),
+            consumer,
+            registers: (scalars != Scalars::MAX).then_some(one),
+            needed: 0,
+            found: 0,
+        });
+    }
+}
+
+fn touched(code: &Marked, index: usize, case: &Case, part: Part) -> Scalars {
+    let bits =
+        |registers: Registers| ((1 << registers.count.min(64)) - 1) << (registers.first & 127);
+    match code.selected(index, case, part) {
+        Some(accesses) => accesses.fold(0, |all, access| all | bits(access.registers)),
+        None => Scalars::MAX,
+    }
+}
+
+fn step(
+    code: &Marked,
+    cases: Cases,
+    index: usize,
+    latches: &mut [Latch],
+    found: &mut Vec<(usize, usize, Scalars)>,
+) {
+    if code.form(index).is_call {
+        latches.fill(Latch::default());
+    }
+    let slot = |bit: usize| (cases & ((1 << bit) - 1)).count_ones() as usize;
+    let where_set = |latches: &[Latch], field: fn(&Latch) -> Scalars| {
+        let set = each(cases)
+            .zip(latches)
+            .filter(|(_, latch)| field(latch) != 0);
+        set.map(|(bit, _)| 1 << bit).sum::<Cases>()
+    };
+    let hits = |part, among| {
+        each(code.matching(index, part, among))
+            .map(move |bit| (bit, touched(code, index, code.table.cases[bit], part)))
+    };
+
+    let pending = where_set(latches, |latch| latch.pending);
+    if pending != 0 {
+        for (bit, scalars) in hits(Part::Then, pending) {
+            let latch = &mut latches[slot(bit)];
+            if latch.pending & scalars != 0 {
+                found.push((bit, index, latch.pending & scalars));
+                // As after the fix, so that one mistake is one finding.
+                latch.pending = 0;
+            }
+        }
+        for (bit, scalars) in hits(Part::Until, pending).chain(hits(Part::OrUse, pending)) {
+            if latches[slot(bit)].pending & scalars != 0 {
+                latches[slot(bit)].pending = 0;
+            }
+        }
+    }
+    for (bit, _) in hits(Part::Unless, cases) {
+        latches[slot(bit)].armed = 0;
+    }
+    for (bit, scalars) in hits(Part::After, cases) {
+        latches[slot(bit)].armed |= whole_pairs(scalars);
+    }
+    for (bit, scalars) in hits(Part::First, cases) {
+        let latch = &mut latches[slot(bit)];
+        let needs_arming = code.table.cases[bit].pattern(Part::After).is_some();
+        latch.pending |= if needs_arming {
+            scalars & latch.armed
+        } else {
+            scalars
+        };
+    }
+}
+
+/// The hardware reads SGPRs in aligned pairs.
+fn whole_pairs(scalars: Scalars) -> Scalars {
+    const EVEN: Scalars = Scalars::MAX / 3;
+    scalars | (scalars & EVEN) << 1 | (scalars >> 1 & EVEN)
+}
+
+/// The nearest instruction before the consumer that can have opened the hazard.
+fn producer(code: &Marked, bit: usize, consumer: usize, scalars: Scalars) -> Option<usize> {
+    let (function, case) = (code.function, code.table.cases[bit]);
+    let mut queue = VecDeque::from([(function.block_of(consumer), consumer)]);
+    let mut seen = HashSet::new();
+    let mut budget = SEARCH_LIMIT;
+    'paths: while let Some((block, end)) = queue.pop_front() {
+        for index in (function.blocks()[block].insts.start..end).rev() {
+            budget = budget.checked_sub(1)?;
+            if code.matching(index, Part::First, 1 << bit) != 0
+                && touched(code, index, case, Part::First) & scalars != 0
+            {
+                return Some(index);
+            } else if code.matching(index, Part::Until, 1 << bit) != 0 {
+                continue 'paths;
+            }
+        }
+        let earlier = function
+            .predecessors(block)
+            .iter()
+            .filter(|&&earlier| seen.insert(earlier));
+        queue.extend(earlier.map(|&earlier| (earlier, function.blocks()[earlier].insts.end)));
+    }
+    None
+}

@@ -1,0 +1,153 @@
+//! A kernel's registers against those that its descriptor allocates.
+
+use super::usage::{Extent, special_sgprs};
+use super::{Kernel, Review};
+use crate::checker::place_of;
+use crate::{Rule, rules};
+use wavesmith_abi as abi;
+
+impl Kernel<'_> {
+    /// The vector registers that the code needs, AGPRs included.
+    fn vector_registers(&self) -> u32 {
+        let (vgprs, agprs) = (self.usage.vgprs.end, self.usage.agprs.end);
+        match self.descriptor.accum_offset() {
+            Some(_) if agprs > 0 => vgprs.next_multiple_of(4) + agprs,
+            _ => vgprs.max(agprs),
+        }
+    }
+}
+
+impl Review<'_> {
+    pub(super) fn registers(&mut self, kernel: &Kernel, entry: Option<&abi::Kernel>) {
+        let (descriptor, usage) = (&kernel.descriptor, &kernel.usage);
+        let raise = |field, count| format!("raise `.amdhsa_{field}` to {count}");
+        if usage.vgprs.end > descriptor.arch_vgprs() {
+            let raise_all = raise("next_free_vgpr", kernel.vector_registers());
+            let offset = usage.vgprs.end.next_multiple_of(4);
+            let help = match descriptor.accum_offset() {
+                Some(old) if old < offset && descriptor.vgprs() >= kernel.vector_registers() => {
+                    raise("accum_offset", offset)
+                }
+                Some(old) if old < offset => {
+                    format!("{raise_all} and `.amdhsa_accum_offset` to {offset}")
+                }
+                _ => raise_all,
+            };
+            self.beyond(
+                rules::VGPR_COUNT,
+                kernel,
+                ('v', usage.vgprs),
+                descriptor.arch_vgprs(),
+                help,
+            );
+        } else if usage.agprs.end > descriptor.agprs() {
+            let help = raise(
+                "next_free_vgpr",
+                descriptor.accum_offset().unwrap_or(0) + usage.agprs.end,
+            );
+            self.beyond(
+                rules::VGPR_COUNT,
+                kernel,
+                ('a', usage.agprs),
+                descriptor.agprs(),
+                help,
+            );
+        }
+        if usage.sgprs.end > descriptor.usable_sgprs(true, true) {
+            let (vcc, flat_scratch) = special_sgprs(self.program, kernel.function);
+            let usable = descriptor.usable_sgprs(vcc, flat_scratch);
+            if usage.sgprs.end > usable {
+                self.beyond(
+                    rules::SGPR_COUNT,
+                    kernel,
+                    ('s', usage.sgprs),
+                    usable,
+                    raise("next_free_sgpr", usage.sgprs.end),
+                );
+            }
+        }
+        if !usage.is_open && self.options.wants(&rules::EXCESS_REGISTERS) {
+            self.excess(
+                kernel,
+                entry.and_then(|entry| u32::try_from(entry.max_workgroup_size?).ok()),
+            );
+        }
+    }
+
+    fn beyond(
+        &mut self,
+        rule: Rule,
+        kernel: &Kernel,
+        (file, extent): (char, Extent),
+        allocated: u32,
+        help: String,
+    ) {
+        let Some((at, inst)) = extent.user else {
+            return;
+        };
+        let given = match allocated {
+            0 => "none of them".to_owned(),
+            _ => format!("only {file}0 to {file}{}", allocated - 1),
+        };
+        let message = format!(
+            "`{}` uses {file}{}, and the descriptor of `{}` gives it {given}",
+            inst.mnemonic(),
+            extent.end - 1,
+            kernel.name
+        );
+        self.report(
+            rule,
+            kernel.name,
+            place_of(self.program, at, Some(&inst)),
+            message,
+            help,
+        );
+    }
+
+    fn excess(&mut self, kernel: &Kernel, workgroup_size: Option<u32>) {
+        let (descriptor, target) = (&kernel.descriptor, kernel.descriptor.target());
+        let declared = descriptor.usage(workgroup_size);
+        let initial = descriptor
+            .initial_registers()
+            .into_iter()
+            .filter(|register| register.file == abi::RegisterFile::Sgpr);
+        let sgprs = initial
+            .map(|register| register.first + register.count)
+            .fold(kernel.usage.sgprs.end, u32::max);
+        let vgprs = kernel.vector_registers();
+        // The descriptor counts SGPRs in eights.
+        let all_sgprs = (sgprs + abi::special_sgprs(&target, true, true)).next_multiple_of(8);
+        let waves = |usage| abi::Occupancy::of(&target, &usage).waves;
+        let now = waves(declared);
+        for (kind, have, used, better) in [
+            (
+                "vgpr",
+                declared.vgprs,
+                vgprs,
+                waves(abi::Usage { vgprs, ..declared }),
+            ),
+            (
+                "sgpr",
+                declared.sgprs,
+                sgprs,
+                waves(abi::Usage {
+                    sgprs: all_sgprs,
+                    ..declared
+                }),
+            ),
+        ] {
+            if better > now {
+                let (name, files) = (kernel.name, kind.to_uppercase());
+                let message = format!(
+                    "`{name}` allocates {have} {files}s and uses {used}, which lowers its occupancy from {better} waves to {now}"
+                );
+                self.blame(
+                    rules::EXCESS_REGISTERS,
+                    kernel,
+                    message,
+                    format!("lower `.amdhsa_next_free_{kind}` to {used}"),
+                );
+            }
+        }
+    }
+}

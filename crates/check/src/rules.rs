@@ -1,0 +1,118 @@
+//! The rules by name, and the choice of which to apply.
+
+use crate::Severity::{self, Error, Warning};
+use crate::hazards;
+
+/// A kind of finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rule {
+    /// Stable: flags, comments and stored results use it.
+    pub name: &'static str,
+    pub severity: Severity,
+    /// False for a rule that has to be asked for.
+    pub by_default: bool,
+    /// What it finds, in one sentence.
+    pub about: &'static str,
+    /// For a hazard, where the fact comes from.
+    pub source: &'static str,
+}
+
+macro_rules! rules {
+    ($list:ident: $($constant:ident $name:literal $severity:ident $about:literal)*) => {
+        $(pub(crate) const $constant: Rule = Rule { name: $name, severity: $severity, by_default: true, about: $about, source: "" };)*
+        const $list: &[Rule] = &[$($constant),*];
+    };
+}
+
+rules! { WAITS:
+    WAIT_READ "wait-read" Error "A register is read while a load may not have filled it"
+    WAIT_OVERWRITE "wait-overwrite" Error "A register is written while a load may still land in it"
+    WAIT_SOURCE "wait-source" Error "A register is written while an export or memory instruction may still read it"
+    WAIT_ALU "wait-alu" Error "In expert scheduling mode, a memory instruction uses a VGPR that the vector ALU may not have written"
+    WAIT_FLAT_LDS "wait-flat-lds" Warning "On gfx7 and gfx8, a flat load that may come from LDS is waited for only with `vmcnt`"
+    NEEDLESS_WAIT "needless-wait" Warning "A wait can never stall, because nothing that it counts is in flight"
+}
+
+rules! { RESOURCES:
+    VGPR_COUNT "vgpr-count" Error "A kernel, or a function that it calls, uses a VGPR or AGPR beyond the descriptor's"
+    SGPR_COUNT "sgpr-count" Error "A kernel, or a function that it calls, uses an SGPR beyond the descriptor's"
+    LDS_SIZE "lds-size" Error "A kernel asks for more LDS than the GPU has"
+    METADATA_MISMATCH "metadata-mismatch" Error "The descriptor and the metadata disagree on LDS, scratch, the size of the arguments or the wave size"
+    METADATA_REGISTERS "metadata-registers" Warning "The metadata's register counts are above the descriptor's, or below what the code uses"
+    ARGUMENT_LAYOUT "argument-layout" Error "Arguments overlap, or lie beyond the argument segment"
+    MISSING_SYMBOL "missing-symbol" Error "The metadata names a descriptor or runtime handle that the file lacks, or a descriptor leads to no code"
+    MISALIGNED "misaligned" Error "A kernel's entry, its descriptor or a pointer argument is not aligned"
+    RUNS_OFF_END "runs-off-end" Error "A path runs past a function's last instruction"
+    BAD_BRANCH "bad-branch" Error "A branch lands inside an instruction, or outside the code"
+    UNDECODABLE "undecodable" Warning "Execution reaches bytes that are no instruction of this GPU, so what follows is checked without what came before"
+    READ_BEFORE_WRITE "read-before-write" Warning "A kernel reads a register that nothing has written on any path"
+    EXCESS_REGISTERS "excess-registers" Warning "A descriptor declares more registers than the code uses, and that costs occupancy"
+    NEEDLESS_NOP "needless-nop" Warning "An `s_nop` gives more wait states than any hazard needs"
+}
+
+impl Rule {
+    /// Every rule: waits, resources, then hazards.
+    pub fn all() -> Vec<Rule> {
+        [WAITS, RESOURCES, &hazards::rules()].concat()
+    }
+
+    /// For a hazard, the families of GPUs that have it.
+    pub fn gpus(&self) -> Option<String> {
+        hazards::extent(self.name)
+    }
+
+    /// Finds a rule. The error suggests the nearest name.
+    pub fn named(name: &str) -> Result<Rule, String> {
+        let all = Rule::all();
+        all.iter()
+            .copied()
+            .find(|rule| rule.name == name)
+            .ok_or_else(|| {
+                let nearest = all
+                    .iter()
+                    .min_by_key(|rule| strsim::osa_distance(rule.name, name));
+                format!(
+                    "there is no rule `{name}`; the nearest is `{}`",
+                    nearest.map_or("", |rule| rule.name)
+                )
+            })
+    }
+}
+
+/// Which rules to apply. The default is all but the optional ones.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    allowed: Vec<&'static str>,
+    enabled: Vec<&'static str>,
+    errors_only: bool,
+}
+
+impl Options {
+    /// Silences a rule, or with `warnings` all that are not errors.
+    pub fn allow(&mut self, name: &str) -> Result<(), String> {
+        match name {
+            "warnings" => self.errors_only = true,
+            _ => self.allowed.push(Rule::named(name)?.name),
+        }
+        Ok(())
+    }
+
+    /// Applies an optional rule, or a warning in spite of `allow("warnings")`.
+    pub fn enable(&mut self, name: &str) -> Result<(), String> {
+        self.enabled.push(Rule::named(name)?.name);
+        Ok(())
+    }
+
+    pub(crate) fn errors_only(&self) -> Options {
+        Options {
+            errors_only: true,
+            enabled: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn wants(&self, rule: &Rule) -> bool {
+        let usual = rule.by_default && !(self.errors_only && rule.severity == Warning);
+        (usual || self.enabled.contains(&rule.name)) && !self.allowed.contains(&rule.name)
+    }
+}
