@@ -5,6 +5,7 @@ mod support;
 mod assemble;
 mod check;
 mod containers;
+mod debug_information;
 mod disassemble;
 mod enqueued_blocks;
 mod frame;

@@ -1,0 +1,158 @@
+//! A program's functions as control-flow graphs, and who calls whom.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use wavesmith_flow::{Exit, Function as Graph, Placed};
+use wavesmith_isa::{File, Flow};
+use wavesmith_program::{Function, Item, Location, Program};
+
+use crate::{Error, Result};
+
+/// The calling convention keeps the return address in `s[30:31]`.
+const RETURN_ADDRESS: u16 = 30;
+
+/// Functions are named by their index in the program. Each is decoded when it is first asked about.
+pub(crate) struct Code<'a> {
+    pub program: &'a Program<'a>,
+    graphs: Vec<OnceCell<Graph>>,
+    calls: Vec<OnceCell<Calls>>,
+    kernels_by_name: HashMap<&'a str, usize>,
+}
+
+#[derive(Default)]
+struct Calls {
+    callees: Vec<usize>,
+    /// The offset of the first call or jump that could go anywhere.
+    unknown: Option<u64>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(program: &'a Program<'a>) -> Self {
+        let functions = program.functions();
+        let kernels = functions.iter().enumerate().filter(|(_, function)| function.kernel.is_some());
+        Self {
+            program,
+            graphs: functions.iter().map(|_| OnceCell::new()).collect(),
+            calls: functions.iter().map(|_| OnceCell::new()).collect(),
+            kernels_by_name: kernels.map(|(index, function)| (program.name(function), index)).collect(),
+        }
+    }
+
+    pub fn functions(&self) -> &'a [Function] {
+        self.program.functions()
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let functions = self.functions();
+        (0..functions.len()).filter(|&index| functions[index].kernel.is_some())
+    }
+
+    pub fn name(&self, function: usize) -> &'a str {
+        self.program.name(&self.functions()[function])
+    }
+
+    /// A place in a function, for a message.
+    pub fn describe(&self, function: usize, offset: u64) -> String {
+        format!("{:#x} in `{}`", self.program.address(self.functions()[function].at(offset)), self.name(function))
+    }
+
+    pub fn kernel_named(&self, name: &str) -> Result<usize> {
+        self.kernels_by_name.get(name).copied().ok_or_else(|| {
+            if (0..self.functions().len()).any(|function| self.name(function) == name) {
+                return Error::new(format!("`{name}` is a function, not a kernel"));
+            }
+            let names: Vec<&str> = self.kernels().take(8).map(|kernel| self.name(kernel)).collect();
+            let more = if self.kernels_by_name.len() > names.len() { ", and more that `wavesmith info` lists" } else { "" };
+            let error = Error::new(format!("there is no kernel `{name}`"));
+            if names.is_empty() { error } else { error.help(format!("the kernels are {}{more}", names.join(", "))) }
+        })
+    }
+
+    /// Its addresses are offsets in the section.
+    pub fn graph(&self, index: usize) -> &Graph {
+        self.graphs[index].get_or_init(|| wavesmith_check::flow_of(self.program, &self.functions()[index]))
+    }
+
+    /// Refuses a function with bytes that are no instruction: they could be a branch, and use any register.
+    pub fn require_decoded(&self, index: usize) -> Result<()> {
+        match self.program.items(&self.functions()[index]).find(|(_, item)| matches!(item, Item::Undecodable(_))) {
+            Some((offset, _)) => Err(Error::new(format!("the bytes at {} are no instruction of {}", self.describe(index, offset), self.program.target()))
+                .help("they might branch or use any register, so the function cannot be changed safely; choose others with --kernel")),
+            None => Ok(()),
+        }
+    }
+
+    fn calls(&self, index: usize) -> &Calls {
+        self.calls[index].get_or_init(|| {
+            let (function, graph) = (&self.functions()[index], self.graph(index));
+            let mut calls = Calls::default();
+            let mut has_subroutines = false;
+            let mut stray_jump = None;
+            for (address, inst) in self.program.instructions(function).filter(|(_, inst)| !matches!(inst.flow(), Flow::Next | Flow::End)) {
+                let placed = Placed { address, inst };
+                let destinations = self.destinations(function, &placed);
+                let is_call = matches!(placed.inst.flow(), Flow::Call | Flow::IndirectCall);
+                let mut returns = false;
+                inst.accesses(|access| returns |= function.kernel.is_none() && (access.registers.file, access.registers.first) == (File::Scalar, RETURN_ADDRESS));
+                if destinations.is_empty() && placed.inst.flow() == Flow::IndirectJump {
+                    stray_jump = stray_jump.or((!returns).then_some(placed.address));
+                } else if destinations.is_empty() || destinations.contains(&None) {
+                    calls.unknown.get_or_insert(placed.address);
+                }
+                has_subroutines |= is_call && destinations.contains(&Some(index));
+                calls.callees.extend(destinations.into_iter().flatten().filter(|&callee| callee != index));
+            }
+            // Hand-written code calls its own labels, and returns through any register.
+            calls.unknown = calls.unknown.or(stray_jump.filter(|_| !has_subroutines));
+            if graph.blocks().iter().any(|block| block.reachable && block.exit == Some(Exit::RunsOff)) {
+                calls.callees.extend(self.program.function_at(function.at(function.limit)));
+            }
+            calls.callees.sort_unstable();
+            calls.callees.dedup();
+            calls
+        })
+    }
+
+    /// The function that each known destination of an instruction lies in.
+    fn destinations(&self, function: &Function, placed: &Placed) -> Vec<Option<usize>> {
+        let (program, site) = (self.program, function.at(placed.address));
+        let Some(distance) = placed.inst.branch_offset() else {
+            let jumps = program.references().jumps_in(site..function.at(placed.end()));
+            return jumps.iter().map(|jump| program.function_at(jump.to)).collect();
+        };
+        let destination = match program.relocation_at(site) {
+            Some(relocation) => {
+                let position = relocation.target.position(program.image());
+                position.map(|(section, offset)| Location::new(section, offset.wrapping_add_signed(relocation.addend)))
+            }
+            None => program.shifted(function.at(placed.end()), distance.into()),
+        };
+        // A branch into the padding after the function stays in it.
+        vec![destination.and_then(|at| program.function_at(at).or_else(|| program.function_at(site).filter(|_| at == function.at(function.limit))))]
+    }
+
+    /// The offset of a call or a jump of this function whose destination is not known.
+    pub fn unknown_call(&self, function: usize) -> Option<u64> {
+        self.calls(function).unknown
+    }
+
+    /// The functions that are known to run when these do, themselves included.
+    pub fn closure(&self, roots: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut found: Vec<usize> = roots.collect();
+        let mut seen: std::collections::HashSet<usize> = found.iter().copied().collect();
+        let mut next = 0;
+        while let Some(&function) = found.get(next) {
+            found.extend(self.calls(function).callees.iter().filter(|&&callee| seen.insert(callee)));
+            next += 1;
+        }
+        found
+    }
+
+    /// [`Self::closure`] as a flag for each function.
+    pub fn reached_from(&self, roots: impl Iterator<Item = usize>) -> Vec<bool> {
+        let mut reached = vec![false; self.functions().len()];
+        self.closure(roots).into_iter().for_each(|function| reached[function] = true);
+        reached
+    }
+}
