@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use wavesmith_asm::{Assembly, Diagnostic, FarBranch, Loader, Options, assemble};
+use wavesmith_asm::{Assembly, Diagnostic, FarBranch, Options};
 use wavesmith_flow::{Entry, Jump, Liveness, Placed, RegisterSet};
 use wavesmith_isa::{Class, File, Flow, Inst, Registers, Role};
 use wavesmith_program::{Function, Location, Program};
@@ -11,12 +11,12 @@ use wavesmith_program::{Function, Location, Program};
 const SCC: Registers = Registers { file: File::Scc, first: 0, count: 1 };
 const OPPOSITES: [[&str; 2]; 3] = [["s_cbranch_scc0", "s_cbranch_scc1"], ["s_cbranch_vccz", "s_cbranch_vccnz"], ["s_cbranch_execz", "s_cbranch_execnz"]];
 
-/// As [`assemble`], but a branch beyond its 16 bits becomes a longer sequence, or an error where none is safe.
-pub fn assemble_with_long_branches<'a>(name: &str, text: &'a [u8], options: &Options, loader: &mut dyn Loader) -> Assembly<'a> {
+/// Runs `assemble` until each branch beyond its 16 bits has become a longer sequence, or an error where none is safe.
+pub fn assemble_with_long_branches<'a>(options: &Options, assemble: &mut dyn FnMut(&Options) -> Assembly<'a>) -> Assembly<'a> {
     let mut options = Options { far_branches: Some(HashMap::new()), ..options.clone() };
     // A longer sequence can push another branch out of reach. Each round replaces at least one, so this ends.
     loop {
-        let mut assembly = assemble(name, text, &options, loader);
+        let mut assembly = assemble(&options);
         let Some(target) = assembly.target.filter(|_| !assembly.has_errors() && !assembly.far_branches.is_empty()) else {
             return assembly;
         };

@@ -2,10 +2,7 @@
 
 use wavesmith_object::elf::{ELFOSABI_AMDGPU_HSA, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, SHT_NOTE};
 use wavesmith_object::{ElfNote, Image};
-use wavesmith_target::{Processor, Target};
-
-/// The `AMD` note that gives the GPU's version in code object v2.
-const NT_AMD_HSA_ISA_VERSION: u32 = 3;
+use wavesmith_target::Target;
 
 /// What a code object was built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +19,7 @@ impl Identity {
     pub fn of(image: &Image) -> Identity {
         let header = image.header;
         let version = header.code_object_version();
-        let target = header.target().or_else(|| noted_processor(image).map(Target::new));
+        let target = header.target().or_else(|| noted_target(image));
         let os = match header.os_abi {
             ELFOSABI_AMDGPU_HSA => "amdhsa",
             ELFOSABI_AMDGPU_PAL => "amdpal",
@@ -33,10 +30,7 @@ impl Identity {
     }
 }
 
-fn noted_processor(image: &Image) -> Option<&'static Processor> {
+fn noted_target(image: &Image) -> Option<Target> {
     let sections = image.sections.iter().filter(|section| section.kind == SHT_NOTE);
-    let mut notes = sections.flat_map(|section| ElfNote::parse_all(&section.data).unwrap_or_default());
-    let note = notes.find(|note| note.name == b"AMD" && note.kind == NT_AMD_HSA_ISA_VERSION)?;
-    let part = |at: usize| note.data.get(at).copied();
-    Processor::with_version([part(4)?, part(8)?, part(12)?])
+    sections.flat_map(|section| ElfNote::parse_all(&section.data).unwrap_or_default()).find_map(|note| note.target())
 }

@@ -1,5 +1,6 @@
 //! One pass over a function: its branches, its relocations, and whether it reads the program counter.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::reference::{Base, Field, Form, Jump, Part, Pin, Reference, Referent};
@@ -38,6 +39,8 @@ pub(crate) struct Shape<'a> {
     /// The instructions that read the program counter other than to branch.
     pub sources: Vec<u64>,
     pub jumps_indirectly: bool,
+    /// Made only for the rare function that spills the program counter.
+    pub flow: OnceCell<wavesmith_flow::Function>,
     /// A bit for each word from the entry on, set where an instruction starts.
     starts: Vec<u64>,
 }
@@ -66,7 +69,7 @@ impl Program<'_> {
     pub fn scan(&self, function: &Function) -> Scan {
         let mut scan = Scan::default();
         let words = (function.end - function.entry).div_ceil(4) as usize;
-        let mut shape = Shape { program: self, function, exits: Vec::new(), sources: Vec::new(), jumps_indirectly: false, starts: vec![0; words.div_ceil(64)] };
+        let mut shape = Shape { program: self, function, exits: Vec::new(), sources: Vec::new(), jumps_indirectly: false, flow: OnceCell::new(), starts: vec![0; words.div_ceil(64)] };
         let prefetches = self.target.processor.major() >= 12;
         for (offset, item) in self.items(function) {
             let Item::Inst(inst) = item else { continue };

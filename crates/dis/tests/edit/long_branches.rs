@@ -1,6 +1,7 @@
 //! Branches beyond 16 bits.
 
 use crate::{build, kernel, text_of};
+use wavesmith_asm::{NoFiles, assemble};
 use wavesmith_dis::assemble_with_long_branches;
 use wavesmith_object::FileKind::Loadable;
 
@@ -10,7 +11,7 @@ const FAR: &str = ".rept 33000\ns_nop 0\n.endr";
 fn repaired(gpu: &str, body: &str) -> Result<String, String> {
     let source = kernel(gpu, body);
     assert!(build(&source, Loadable).unwrap_err().contains("--long-branches"));
-    let assembly = assemble_with_long_branches("test.s", source.as_bytes(), &Default::default(), &mut wavesmith_asm::NoFiles);
+    let assembly = assemble_with_long_branches(&Default::default(), &mut |options| assemble("test.s", source.as_bytes(), options, &mut NoFiles));
     if let Some(error) = assembly.diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
         return Err(error.to_string());
     }

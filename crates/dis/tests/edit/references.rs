@@ -78,6 +78,7 @@ fn what_cannot_be_followed_is_exact_until_something_moves() {
     for (uses, culprit) in [
         ("s_add_u32 s0, s0, s4\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "s_setpc_b64"),
         ("v_mov_b32 v0, s0", "v_mov_b32"),
+        ("v_writelane_b32 v1, s0, 0\nv_not_b32 v2, v1", "v_not_b32"),
         ("s_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "s_add_u32"),
         (".Lloop: s_add_u32 s0, s0, 0x100\ns_cbranch_vccz .Lloop\ns_setpc_b64 s[0:1]", "s_setpc_b64"),
     ] {
@@ -90,6 +91,13 @@ fn what_cannot_be_followed_is_exact_until_something_moves() {
             assert!(error.contains(&format!("{culprit} at 0x")) && error.contains(" in k "), "{error}");
         }
     }
+}
+
+#[test]
+fn the_program_counter_is_followed_through_a_spill() {
+    let body = "s_getpc_b64 s[0:1]\n.Lhere: v_writelane_b32 v3, s0, 5\ns_mov_b32 s0, 0\ns_nop 7\nv_readlane_b32 s0, v3, 5
+        s_add_u32 s0, s0, .Lout-.Lhere\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\n.Lout: s_endpgm";
+    follows_an_edit(&kernel("gfx900", body), Loadable);
 }
 
 #[test]

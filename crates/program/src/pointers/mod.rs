@@ -3,6 +3,7 @@
 //! Only the low half of an address is followed: the high half is the same wherever in the file it points.
 //! Code is decoded only where some register holds an address, which in compiler output is a few instructions.
 
+mod spills;
 mod step;
 
 pub(crate) use step::{adds_to_pc, memory_offset};
@@ -10,6 +11,7 @@ pub(crate) use step::{adds_to_pc, memory_offset};
 use std::collections::BTreeSet;
 
 use crate::constants::Constants;
+use crate::operands::Operands;
 use crate::scan::{Scan, Shape};
 use crate::{Location, tables};
 use step::{Findings, Step};
@@ -41,9 +43,26 @@ struct Carry {
     anchor: Option<u64>,
 }
 
+/// Where a value is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Slot {
+    Scalar(u16),
+    /// Where `v_writelane_b32` spilled it.
+    Lane { vgpr: u16, lane: u8 },
+}
+
+impl Slot {
+    fn scalar(self) -> Option<u16> {
+        match self {
+            Slot::Scalar(register) => Some(register),
+            Slot::Lane { .. } => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct State {
-    registers: Vec<(u16, Value)>,
+    registers: Vec<(Slot, Value)>,
     carry: Option<Carry>,
 }
 
@@ -53,15 +72,24 @@ impl State {
     }
 
     fn get(&self, register: Option<u16>) -> Option<Value> {
-        self.registers.iter().find(|(held, _)| Some(*held) == register).map(|&(_, value)| value)
+        self.in_slot(Slot::Scalar(register?))
+    }
+
+    fn in_slot(&self, slot: Slot) -> Option<Value> {
+        self.registers.iter().find(|&&(held, _)| held == slot).map(|&(_, value)| value)
+    }
+
+    /// The values in the scalar registers that an instruction reads.
+    fn read_by(&self, operands: &Operands) -> impl Iterator<Item = Value> {
+        self.registers.iter().filter(|(slot, _)| slot.scalar().is_some_and(|register| operands.reads(register))).map(|&(_, value)| value)
     }
 
     /// Keeps what holds on both paths, and says whether that changed anything.
     fn meet(&mut self, other: &State) -> bool {
         let mut registers = Vec::new();
-        let only_theirs = other.registers.iter().filter(|(register, _)| self.get(Some(*register)).is_none());
+        let only_theirs = other.registers.iter().filter(|(register, _)| self.in_slot(*register).is_none());
         for &(register, _) in self.registers.iter().chain(only_theirs) {
-            let values = [self.get(Some(register)), other.get(Some(register))];
+            let values = [self.in_slot(register), other.in_slot(register)];
             let unsettled = |value: &Option<Value>| matches!(value, Some(Value::Pc(_) | Value::Indexed(_) | Value::Mixed));
             match values {
                 [Some(ours), Some(theirs)] if ours == theirs => registers.push((register, ours)),

@@ -1,6 +1,6 @@
 //! What one instruction does with the addresses in its registers.
 
-use super::{Carry, State, Value};
+use super::{Carry, Slot, State, Value};
 use crate::constants::{Constants, Term};
 use crate::operands::{Operands, SOURCES};
 use crate::reference::{Base, Field, Form, Jump, Part, Pin, Reference, Referent};
@@ -40,7 +40,7 @@ pub(crate) fn memory_offset(inst: &Inst, program: &Program) -> Option<i64> {
 }
 
 impl<'a> Step<'a> {
-    fn program(&self) -> &'a Program<'a> {
+    pub fn program(&self) -> &'a Program<'a> {
         self.constants.shape.program
     }
 
@@ -48,12 +48,12 @@ impl<'a> Step<'a> {
         self.constants.shape.function.at(offset)
     }
 
-    fn pin(&mut self, site: Location, reason: &'static str) {
+    pub fn pin(&mut self, site: Location, reason: &'static str) {
         self.findings.scan.pins.push(Pin::Everything { site, reason });
     }
 
     /// Whether the value is wrong after an edit unless this analysis sees what becomes of it.
-    fn is_unsettled(&self, value: Value) -> bool {
+    pub fn is_unsettled(&self, value: Value) -> bool {
         match value {
             Value::Pc(_) | Value::Indexed(_) | Value::Mixed => true,
             Value::Case { base, .. } => self.program().is_code(base),
@@ -89,14 +89,16 @@ impl<'a> Step<'a> {
             result = Some(Value::Pc(end));
         } else if inst.flow() == Flow::IndirectJump && adds_to_pc(inst) {
             self.add_to_pc(site, inst, &operands);
-        } else if self.state.registers.iter().any(|&(register, _)| operands.reads(register)) {
+        } else if let Some(restored) = self.spill(site, inst, &operands) {
+            result = restored;
+        } else if self.state.read_by(&operands).next().is_some() {
             result = self.consume(site, inst, &operands);
         }
-        self.state.registers.retain(|&(register, _)| !operands.writes(register));
+        self.state.registers.retain(|(slot, _)| !slot.scalar().is_some_and(|register| operands.writes(register)));
         // An address of data matters only if it may lead to a jump table.
         let matters = |value: &Value| self.constants.shape.jumps_indirectly || !matches!(value, Value::Address(at) if !self.program().is_code(*at));
         if let (Some(register), Some(value)) = (operands.destination, result.filter(matters)) {
-            self.state.registers.push((register, value));
+            self.state.registers.push((Slot::Scalar(register), value));
         }
     }
 
@@ -111,7 +113,7 @@ impl<'a> Step<'a> {
                 self.jump(site, value);
                 // The registers of a long branch are scratch from here on.
                 let spent = operands.sources[0].filter(|_| inst.flow() == Flow::IndirectJump);
-                self.state.registers.retain(|&(register, _)| Some(register) != spent);
+                self.state.registers.retain(|&(slot, _)| Some(slot) != spent.map(Slot::Scalar));
                 None
             }
             ("s_mov_b32" | "s_mov_b64", [Some(value), _]) => Some(value),
@@ -123,7 +125,7 @@ impl<'a> Step<'a> {
             ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [None, Some(value)]) => self.add(site, inst, value, 0, false),
             ("s_sub_u32" | "s_sub_i32" | "s_sub_nc_u64", [Some(value), None]) => self.add(site, inst, value, 1, true),
             _ => {
-                if self.state.registers.iter().any(|&(register, value)| operands.reads(register) && self.is_unsettled(value)) {
+                if self.state.read_by(operands).any(|value| self.is_unsettled(value)) {
                     self.pin(site, "uses the program counter in a way that cannot be followed");
                 }
                 None
