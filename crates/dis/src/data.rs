@@ -67,7 +67,7 @@ impl Printer<'_> {
         let start = entry.descriptor.at.offset;
         self.close(start);
         self.out.put("\n");
-        if start.is_multiple_of(descriptors::SIZE) && self.may_align_to(descriptors::SIZE) {
+        if start > 0 && start.is_multiple_of(descriptors::SIZE) && self.may_align_to(descriptors::SIZE) {
             self.out.put("\t.p2align 6\n");
         }
         match &entry.block {

@@ -21,7 +21,7 @@ fn repaired(gpu: &str, body: &str) -> Result<String, String> {
 #[test]
 fn both_directions_reach_their_labels_on_every_generation() {
     for gpu in ["gfx700", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"] {
-        let text = repaired(gpu, &format!("top: s_cmp_eq_u32 s0, s1\ns_cbranch_scc1 out\n{FAR}\ns_branch top\nout: s_endpgm")).unwrap();
+        let text = repaired(gpu, &format!("s_nop 1\ntop: s_cmp_eq_u32 s0, s1\ns_cbranch_scc1 out\n{FAR}\ns_branch top\nout: s_endpgm")).unwrap();
         assert!(text.contains("s_cbranch_scc0 .L_") && text.contains("s2, s2, out@rel32@lo") && text.contains("s2, s2, top@rel32@lo"), "{text}");
         assert!(!text.contains("s_bitcmp1") && !text.contains("pin"), "{text}");
     }

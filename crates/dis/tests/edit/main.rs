@@ -29,7 +29,7 @@ fn text_of(file: &[u8], options: Options) -> String {
 fn kernel(gpu: &str, body: &str) -> String {
     let accumulators = if gpu == "gfx942" { ".amdhsa_accum_offset 8" } else { "" };
     let one = |name: &str, body: &str| {
-        let body: String = body.lines().map(|line| format!("\t{}\n", line.trim())).collect();
+        let body: String = body.lines().map(|line| format!("\t{}\n", line.trim().replace(": ", ":\n\t"))).collect();
         format!(
             ".text\n.globl {name}\n.p2align 8\n.type {name},@function\n{name}:\n{body}.text\n.size {name}, .-{name}\n.rodata\n.p2align 6
             .amdhsa_kernel {name}\n.amdhsa_next_free_vgpr 8\n.amdhsa_next_free_sgpr 16\n{accumulators}\n.end_amdhsa_kernel\n"
