@@ -186,6 +186,8 @@ impl<'a> Compiler<'a> {
         if templates.is_empty() {
             return Err(format!("`{}` gives no form", row.call));
         }
+        // Text without a suffix takes the first form that fits, in LLVM's order of encodings.
+        templates.sort_by_key(|template| template.shape.variant);
         Ok(self.templates.entry(key).or_insert(templates.into()).clone())
     }
 

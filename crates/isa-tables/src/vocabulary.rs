@@ -191,6 +191,8 @@ named! {
         PartialNsa = "partial_nsa",
         WaveShifts = "wave_shifts",
         RowShare = "row_share",
+        /// `bound_ctrl:0` sets the bit, as it did in an older assembler.
+        OldBoundControl = "old_bound_ctrl",
         RowNewBroadcast = "row_newbcast",
         Literal64 = "literal64",
         UnifiedFormat = "unified_format",

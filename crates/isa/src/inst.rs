@@ -24,6 +24,8 @@ pub struct Inst {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spelling {
     pub from_text: bool,
+    /// Some register had `.l` or `.h`.
+    pub halves: bool,
     /// The literal was forced by `lit` (1) or `lit64` (2).
     pub forced_literal: u8,
     /// The registers of an image address, which GPUs before gfx10 do not encode.
@@ -175,6 +177,11 @@ impl Inst {
     #[inline(always)]
     pub(crate) fn is(&self, property: Trait) -> bool {
         self.shape().has(property)
+    }
+
+    #[inline(always)]
+    pub(crate) fn llvm_shows_halves(&self) -> bool {
+        if self.spelling.from_text { self.spelling.halves } else { self.isa.real_true16 }
     }
 
     /// A field that its encoding may have; zero if it has not.

@@ -134,7 +134,7 @@ fn constant_bus(inst: &Inst, report: Report) {
                 _ if !operand.field.exists() && operand.kind() == Kind::Value => (source, if source == 106 { 2 } else { 1 }),
                 Source::M0 if half.is(Trait::LaneInM0) && operand.role == Role::Source1 as u8 => continue,
                 Source::Sgpr | Source::Trap | Source::Special | Source::M0 | Source::Exec => (name.canonical.into(), size),
-                Source::ReadOnly | Source::Aperture => (source, size),
+                Source::ReadOnly | Source::Aperture => (source, 1),
                 Source::Literal | Source::Literal64 => (constant::LITERAL, size),
                 _ => continue,
             };

@@ -118,6 +118,13 @@ impl Processor {
 
     /// Finds the GPU with this version, as a code object v2 note states it.
     pub fn with_version(version: [u8; 3]) -> Option<&'static Processor> {
+        // Versions that were retired: gfx800 and gfx804, and gfx9's odd steppings, which meant xnack.
+        let version = match version {
+            [8, 0, 0] => [8, 0, 2],
+            [8, 0, 4] => [8, 0, 3],
+            [9, 0, stepping @ (1 | 3 | 5 | 7 | 13)] => [9, 0, stepping - 1],
+            current => current,
+        };
         PROCESSORS.iter().find(|p| p.version == version)
     }
 

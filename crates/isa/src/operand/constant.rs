@@ -112,6 +112,11 @@ pub fn print_inline_float(inst: &Inst, operand: &Operand, source: u32, line: &mu
     }
 }
 
+/// LLVM shows an inline float of a 16-bit integer as a number that asks for a literal, even where none can follow.
+pub fn llvm_makes_literal(inst: &Inst, operand: &Operand) -> bool {
+    operand.number == Number::I16 as u8 && (FIRST_FLOAT..=FIRST_FLOAT + 8).contains(&value::source(operand, &inst.words))
+}
+
 /// Whether llvm-mc 22 refuses this constant as it is printed, or gives it other bits.
 pub fn llvm_differs(inst: &Inst, operand: &Operand) -> bool {
     let (number, source) = (Number::stored(operand.number), value::source(operand, &inst.words));
@@ -121,8 +126,9 @@ pub fn llvm_differs(inst: &Inst, operand: &Operand) -> bool {
         // It drops a `lit` within a modifier, and may make the `lit` of a 64-bit operand 64 bits long.
         Some(Source::Literal) => forced() && (modified || size(number) == 64),
         Some(Source::Literal64) => modified || !operand.allows(Allow::Literal64),
-        // For these types it takes 1/(2π) only where a literal would do as well.
-        Some(Source::Float) => matches!(number, Number::I16 | Number::PackedBf16) && source == FIRST_FLOAT + 8,
+        // It has no inline halves before gfx8, and for some 16-bit types takes 1/(2π) only where a literal would do too.
+        Some(Source::Integer | Source::Float) if number == Number::F16 && inst.isa.processor().major() < 8 => true,
+        Some(Source::Float) => source == FIRST_FLOAT + 8 && size(number) < 64 && number != Number::B32 && !operand.allows(Allow::Literal),
         _ => false,
     }
 }
@@ -212,8 +218,7 @@ pub fn print_fixed(inst: &Inst, operand: &Operand, line: &mut Line) {
 fn takes_expression(operand: &Operand) -> Option<u8> {
     match Number::stored(operand.number) {
         Number::I64 | Number::F64 if operand.allows(Allow::Literal64) => Some(2),
-        Number::F64 => None,
-        Number::B32 | Number::I64 => Some(1),
+        Number::B32 => Some(1),
         _ => None,
     }
 }
@@ -345,7 +350,7 @@ fn encode_literal(encoder: &mut Encoder, operand: &Operand, argument: &Argument,
     let (literal, words) = match number {
         Number::I64 if float => return Err(Why::Because("a 64-bit integer operand takes no floating-point literal")),
         Number::I64 | Number::F64 if lit64 && exist => {
-            let fits = operand.allows(Allow::Literal64) || short;
+            let fits = operand.allows(Allow::Literal64) || short || number == Number::F64 && bits as u32 == 0;
             encoder.require(fits, Rule::OperandClass, Why::Because("only 32-bit encodings take a 64-bit literal"))?;
             (bits, 2)
         }

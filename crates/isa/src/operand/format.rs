@@ -76,6 +76,9 @@ fn read_names(cursor: &mut Cursor, unified: bool) -> parse::Result<u32> {
         return Ok(number << 4 | data);
     }
     let tail = |names, value| tables::name_of(gpu, names, value).and_then(|name| name.split("FORMAT_").nth(1)).unwrap_or("");
+    if data == 0 && number == 0 {
+        return Ok(0);
+    }
     let joined = format!("BUF_FMT_{}_{}", tail(Names::DataFormat, data), tail(Names::NumberFormat, number));
     let found = tables::value_of(gpu, Names::UnifiedFormat, joined.as_bytes());
     found.ok_or_else(|| cursor.error_at(start, format!("{} has no format {joined}", cursor.isa.processor().name)))

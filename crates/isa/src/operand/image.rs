@@ -232,7 +232,8 @@ pub fn encode_address(encoder: &mut Encoder, argument: &Argument, list: &Address
 
 /// LLVM has no gather of three registers, and no address longer than any sampled image needs.
 pub fn llvm_lacks(inst: &Inst) -> bool {
-    inst.is(Trait::Gather) && data_count(inst) == 3 || inst.has(Tag::Sampler) && needed(inst) > plausible_counts(inst).1
+    let most = if inst.has(Tag::Sampler) { plausible_counts(inst).1 } else { 4 };
+    inst.is(Trait::Gather) && data_count(inst) == 3 || !inst.has(Tag::Bvh) && needed(inst) > most
 }
 
 pub fn check(inst: &Inst, report: Report) {

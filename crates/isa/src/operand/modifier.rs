@@ -6,7 +6,7 @@ use crate::print::Line;
 use crate::rules::Rule;
 use crate::tables::{self, ShapeParts};
 use crate::Inst;
-use wavesmith_isa_tables::{Allow, Entry, Kind, Names, Operand, Words};
+use wavesmith_isa_tables::{Allow, Entry, Feature, Kind, Names, Operand, Words};
 
 #[inline(always)]
 pub fn print(inst: &Inst, modifier: &Operand, line: &mut Line) {
@@ -30,6 +30,10 @@ fn print_given(inst: &Inst, modifier: &Operand, bits: u32, line: &mut Line) {
     }
     line.byte(b':');
     match kind {
+        // `v_fmac_f16` has one bit for its addend and its result, which LLVM's disassembler shows for the result only.
+        Kind::Bits if modifier.field.0[1] == modifier.field.0[2] && modifier.field.0[2].width != 0 && line.like_llvm() => {
+            line.list(if inst.spelling.from_text { bits } else { bits & !4 }, modifier.entries.into(), 1);
+        }
         Kind::Bits => line.list(bits << modifier.shift, modifier.entries.into(), 1),
         Kind::Dpp8 => line.list(bits, 8, 3),
         Kind::Choice => print_choice(inst, Names::stored(modifier.number), bits, line),
@@ -55,7 +59,7 @@ fn print_choice(inst: &Inst, names: Names, bits: u32, line: &mut Line) {
 /// `op_sel` is left out where `.h` has said all of it, and where LLVM has none without `+real-true16`.
 fn is_hidden(inst: &Inst, modifier: &Operand, line: &Line) -> bool {
     if line.like_llvm() {
-        return modifier.allows(Allow::True16Only) && !inst.isa.real_true16;
+        return modifier.allows(Allow::True16Only) && !inst.llvm_shows_halves();
     }
     let mut rest = inst.words;
     for operand in inst.shape().positional().iter().filter(|operand| operand.half.exists()) {
@@ -97,8 +101,7 @@ pub fn read(cursor: &mut Cursor, word: &[u8], entry: &Entry, modifier: &mut Modi
         Kind::Dpp8 => read_list(cursor, 8..=8, 3)?.0.into(),
         Kind::Choice => read_choice(cursor, Names::stored((entry.value >> 8) as u8), name)?.into(),
         Kind::OutputScale => read_scale(cursor, name, modifier.start as usize)?,
-        // For compatibility with an older assembler, 0 sets the bit too.
-        Kind::BoundControl => cursor.integer_in(0, 1, "`bound_ctrl`").map(|_| 1)?,
+        Kind::BoundControl => (cursor.integer_in(0, 1, "`bound_ctrl`")? == 1 || cursor.isa.has(Feature::OldBoundControl)).into(),
         Kind::Format => format::read(cursor, name, &mut modifier.detail)?.into(),
         Kind::TemporalHint => cache::read_hint(cursor, &mut modifier.detail)?.into(),
         _ => cursor.integer()?,

@@ -154,7 +154,7 @@ fn print_bare(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) {
     line.faithful &= (agpr || operand.allows(Allow::Vgpr)) && vector_is_aligned(inst, operand, first, count);
     line.faithful &= first + count <= 256 || inst.isa.has(Feature::ManyVgprs);
     line.registers(if agpr { b'a' } else { b'v' }, first, count);
-    if let Some(half) = half.filter(|_| inst.isa.real_true16 || !line.like_llvm()) {
+    if let Some(half) = half.filter(|_| inst.llvm_shows_halves() || !line.like_llvm()) {
         line.str(if half == Half::High { ".h" } else { ".l" });
     }
     if line.msb != 0 {
@@ -170,7 +170,7 @@ fn print_real_register(inst: &Inst, operand: &Operand, first: u32, count: u32, h
         let registers = Registers { file: File::Vgpr, first: real as u16, count: count as u16 };
         line.str(" /*");
         line.str(&inst.isa.register_name(registers));
-        line.str(match half.filter(|_| inst.isa.real_true16 || !line.like_llvm()) {
+        line.str(match half.filter(|_| inst.llvm_shows_halves() || !line.like_llvm()) {
             Some(Half::High) => ".h*/",
             Some(Half::Low) => ".l*/",
             None => "*/",
@@ -419,6 +419,7 @@ fn encode_half(encoder: &mut Encoder, operand: &Operand, marks: u8, number: u32)
     if !operand.allows(Allow::Half) {
         return Err(Why::Because("this operand is a whole register, so it takes no `.l` or `.h`"));
     }
+    encoder.inst.spelling.halves |= marks & (mark::LOW | mark::HIGH) != 0;
     if !operand.half.exists() {
         let fits = (number < 128).then_some(number + 128 * u32::from(high));
         return fits.ok_or(Why::Because("a 16-bit operand of this encoding must be below v128"));

@@ -2,6 +2,7 @@
 
 mod exact;
 mod line;
+mod lossy;
 mod portable;
 
 pub(crate) use line::Line;

@@ -18,18 +18,21 @@ fn is_set(inst: &Inst, field: &str) -> bool {
     inst.field(field).is_some_and(|bits| bits != 0)
 }
 
-/// It refuses `tfe`, drops `dlc` on gfx10's buffers, and drops `scc` (`sc1`) on CDNA's floating-point atomics.
+/// It refuses `tfe`, drops `dlc` on gfx10's buffers, and drops `scc` (`sc1`) on CDNA's floating-point atomics,
+/// which it lets return neither into AGPRs nor on gfx908.
 fn atomic_differs(inst: &Inst) -> bool {
     let float = ["_f16", "_f32", "_f64"].iter().any(|suffix| inst.mnemonic().ends_with(suffix));
     let buffer = inst.is(Trait::Buffer);
     buffer && inst.get(Known::Tfe) != 0
         || buffer && inst.isa.processor().major() == 10 && is_set(inst, "dlc")
         || float && is_set(inst, "scc")
+        || float && inst.get(Known::Returns) != 0 && (is_set(inst, "acc") || inst.isa.processor().version == [9, 0, 8])
 }
 
 fn drops_select(inst: &Inst) -> bool {
     match inst.mnemonic() {
         "v_fmac_f16" => inst.has(Tag::Dpp) && is_set(inst, "src2_half"),
+        "v_interp_p2_f16" => is_set(inst, "src1_half"),
         "v_wmma_f32_16x16x4_f32" => is_set(inst, "src0_abs") || is_set(inst, "src1_abs"),
         // Its bank rules for these are not those of the other halves.
         _ => inst.has(Tag::Dual) && inst.has(Tag::Dot) && inst.isa.processor().is_gfx125_family(),
@@ -41,8 +44,9 @@ fn operand_differs(inst: &Inst, operand: &Operand) -> bool {
     let sext = operand.sext.get(&inst.words) && (!inst.has(Tag::Sdwa) || inst.mnemonic().ends_with('8'));
     let needs_vgpr = match inst.class() {
         Class::Matrix => role == Role::Source3 && inst.isa.processor().is_gfx94_family(),
-        _ => inst.has(Tag::Dpp) && inst.mnemonic().starts_with("v_dot4_f32"),
+        _ => inst.has(Tag::Dpp) && (inst.mnemonic().starts_with("v_dot4_f32") || inst.mnemonic() == "v_fmac_f16"),
     };
     let exec_as_base = matches!(inst.class(), Class::Flat | Class::Global) && source == crate::scalar::EXEC_LO.into();
-    sext || needs_vgpr && source < value::VGPR || exec_as_base || constant::llvm_differs(inst, operand)
+    let three_traps = value::count(inst, operand) == 3 && (108..value::VGPR).contains(&source);
+    sext || three_traps || needs_vgpr && source < value::VGPR || exec_as_base || constant::llvm_differs(inst, operand)
 }

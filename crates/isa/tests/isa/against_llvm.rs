@@ -25,6 +25,7 @@ fn llvm_mc(target: &str, flags: &[&str], input: String) -> (String, String) {
     let mut child = Command::new(LLVM_MC)
         .args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", &format!("-mcpu={cpu}"), &format!("-mattr={features}")])
         .args(flags)
+        .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -101,20 +102,28 @@ fn compare_encodings(target: &str, samples: &[Inst], failures: &mut Vec<String>)
     }
 }
 
+/// LLVM's text for each encoding. An instruction on which it crashes is found by halving, and left out.
+fn llvm_listing(target: &str, samples: &[&Inst], texts: &mut BTreeMap<String, String>) {
+    let line = |inst: &&Inst| format!("[{}]\n", inst.bytes().iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","));
+    let (listing, errors) = llvm_mc(target, &["-disassemble"], samples.iter().map(line).collect());
+    if errors.contains("PLEASE submit a bug report") && samples.len() > 1 {
+        return samples.chunks(samples.len().div_ceil(2)).for_each(|half| llvm_listing(target, half, texts));
+    }
+    texts.extend(listing.lines().filter_map(listed).map(|(text, bytes)| (bytes, text)));
+}
+
 /// Compares the instructions that LLVM lists with their own bytes; the others it cannot decode, or loses bits of.
 fn compare_listings(target: &str, samples: &[Inst], failures: &mut Vec<String>) {
-    let line = |inst: &Inst| format!("[{}]\n", inst.bytes().iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","));
     // That instruction changes how LLVM prints the ones after it.
     let samples: Vec<_> = samples.iter().filter(|inst| inst.mnemonic() != "s_set_vgpr_msb").collect();
-    let (listing, errors) = llvm_mc(target, &["-disassemble"], samples.iter().map(|inst| line(inst)).collect());
-    let theirs: BTreeMap<_, _> = listing.lines().filter_map(listed).map(|(text, bytes)| (bytes, text)).collect();
-    if theirs.len() * 10 < samples.len() * 8 {
-        let last = errors.lines().find(|line| line.contains("PLEASE")).unwrap_or_default();
-        failures.push(format!("{target} lists only {} of {}: {last}", theirs.len(), samples.len()));
-    }
+    let mut theirs = BTreeMap::new();
+    llvm_listing(target, &samples, &mut theirs);
+    assert!(theirs.len() * 10 > samples.len() * 8, "{target}: LLVM listed only {}", theirs.len());
+    // It puts the condition of `v_cndmask_b32_dpp` within the bars of the operand before.
+    let sound = |text: &str| !text.contains("/*") && !text.contains(", vcc|") && !text.contains(", vcc_lo|");
     for inst in samples {
         let ours = text(inst, Style::Llvm);
-        if let Some(theirs) = theirs.get(&hex(inst.bytes())).filter(|theirs| **theirs != ours && !theirs.contains("/*")) {
+        if let Some(theirs) = theirs.get(&hex(inst.bytes())).filter(|theirs| **theirs != ours && sound(theirs)) {
             failures.push(format!("{target} prints {theirs}, not {ours}"));
         }
     }
