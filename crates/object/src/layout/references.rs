@@ -40,7 +40,12 @@ impl Job<'_> {
         let kept = (relocation.target, relocation.addend);
         let RelocationTarget::Symbol(id) = relocation.target else { return kept };
         let symbol = self.image.symbol(id);
-        if !symbol.is_local() || relocation.kind.uses_got() || symbol.kind == STT_TLS || (self.notes.kind.is_some() && !symbol.temporary) {
+        let lifted = self.notes.kind.is_some();
+        // A slot holds a symbol's address without the addend, so it needs the symbol. llvm-mc gives it the section
+        // all the same, and such a relocation comes back from `dis` as a label at the place that the addend reaches.
+        let at_end = symbol.section().is_some_and(|section| self.image.section(section).size() == symbol.value);
+        let needs_symbol = relocation.kind.uses_got() && !(lifted && (relocation.addend <= 0 || at_end));
+        if !symbol.is_local() || needs_symbol || symbol.kind == STT_TLS || (lifted && !symbol.temporary) {
             return kept;
         }
         let addend = relocation.addend.wrapping_add_unsigned(symbol.value);

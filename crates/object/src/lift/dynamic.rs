@@ -112,8 +112,14 @@ impl Recovery<'_, '_> {
     }
 
     fn label_for_slot(&mut self, index: usize, relocation: Option<Relocation>, contents: u64) -> SymbolId {
-        let position = relocation.and_then(|relocation| Some((relocation.target.position(&self.loaded.image)?, relocation.addend)));
-        let (place, value) = position.map_or((Place::Absolute, contents), |((section, offset), addend)| (Place::Section(section), offset.wrapping_add_signed(addend)));
-        self.loaded.image.add_symbol(Symbol { name: format!(".Lgot_{index}").into(), place, value, temporary: true, ..Symbol::default() })
+        let image = &mut self.loaded.image;
+        if let Some(((section, offset), addend)) = relocation.and_then(|relocation| Some((relocation.target.position(image)?, relocation.addend))) {
+            return image.add_symbol(Symbol::label(format!(".Lgot_{index}"), section, offset.wrapping_add_signed(addend)));
+        }
+        // The slot holds a number. The assembler would fold a symbol of that value, so the text gets one without.
+        let name = format!("[got_{index}]");
+        let note = self.notes.symbol_mut(&name);
+        (note.by_loader, note.section_index, note.value) = (Some(false), Some(SHN_ABS), Some(contents));
+        image.add_symbol(Symbol { name: name.into(), binding: STB_WEAK, ..Symbol::default() })
     }
 }

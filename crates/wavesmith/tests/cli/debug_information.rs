@@ -60,7 +60,7 @@ fn frames_grow_with_their_steps() {
     }
     let function = |name| format!("{name}:\n.cfi_startproc\ns_cbranch_scc0 1f\n1: s_nop 1\n.cfi_undefined 16\ns_cbranch_scc0 1b\n.cfi_undefined 17\ns_endpgm\n.cfi_endproc\n");
     for section in [".eh_frame", ".debug_frame"] {
-        assert_follows(&Scratch::new(), "gfx900", &format!(".cfi_sections {section}\n{}{}", function("f"), function("g")), 300);
+        assert_follows(&Scratch::new(), "gfx900", &format!(".cfi_sections {section}\n{}", ["f", "g", "h"].map(function).concat()), 300);
     }
 }
 
