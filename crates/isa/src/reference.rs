@@ -2,7 +2,7 @@
 
 use crate::tables::{self, ShapeParts};
 use crate::{Counters, Isa};
-use wavesmith_isa_tables::{Allow, Class, Counter, Kind, Number, Operand, SCC, Trait, Width};
+use wavesmith_isa_tables::{Allow, Class, Counter, Kind, Number, Operand, Role, SCC, Trait, Width};
 use wavesmith_target::{Processor, Target};
 
 /// One instruction of one GPU.
@@ -34,6 +34,11 @@ pub struct FormEntry {
     /// Its bytes with every operand zero, and the bits of them that its operands and modifiers set.
     pub base: Vec<u8>,
     pub operand_bits: Vec<u8>,
+}
+
+/// Every name that a GPU's assembler takes, in no order.
+pub fn names(isa: Isa) -> impl Iterator<Item = &'static str> {
+    tables::names_in(isa.gpu().mnemonics).map(|(name, _)| name)
 }
 
 /// The instructions of a GPU, by name.
@@ -168,7 +173,8 @@ fn describe_value(isa: Isa, operand: &Operand) -> String {
     allowed.map(|(_, text)| text).collect::<Vec<_>>().join(" or ")
 }
 
-fn gpus() -> impl Iterator<Item = Isa> {
+/// Every GPU, the oldest first, without the generic targets.
+pub fn gpus() -> impl Iterator<Item = Isa> {
     let real = Processor::all().iter().filter(|processor| !processor.name.contains("generic"));
     real.map(|processor| Isa::new(&Target::new(processor)))
 }
@@ -192,17 +198,23 @@ pub fn gpus_with(name: &str) -> Option<String> {
 
 /// The name on `isa` of the instruction that `other` calls `name`.
 fn translated(isa: Isa, other: Isa, name: &str) -> Option<&'static str> {
-    let original = other.form(tables::look_up(other.gpu().mnemonics, name.as_bytes())?.value).original;
-    let same = isa.gpu().forms.of(tables::forms()).iter().filter(|form| form.original == original);
-    // One original name can stand for two instructions, one of which writes a carry.
-    let operands = other.shape_of(tables::look_up(other.gpu().mnemonics, name.as_bytes())?.value).positional_count;
-    let closest = same.min_by_key(|form| tables::shapes()[usize::from(form.shape)].positional_count.abs_diff(operands));
-    closest.map(|form| tables::text(form.mnemonic))
+    let theirs = tables::look_up(other.gpu().mnemonics, name.as_bytes())?.value;
+    // One original name can stand for two instructions, only one of which writes a carry.
+    let identity = |isa: Isa, form: u16| {
+        let carries = isa.shape_of(form).positional().iter().any(|operand| operand.role == Role::CarryOut as u8);
+        (isa.form(form).original, carries)
+    };
+    let (wanted, original) = (identity(other, theirs), other.form(theirs).original);
+    let mut forms = 0..isa.gpu().forms.count as u16;
+    let same = forms.find(|&form| isa.form(form).original == original && identity(isa, form) == wanted)?;
+    Some(tables::text(isa.form(same).mnemonic))
 }
 
-/// This GPU's name for an instruction that some other GPU calls `name`.
+/// This GPU's name for the instruction that the nearest GPU to know `name` means by it.
 pub fn name_here(isa: Isa, name: &str) -> Option<&'static str> {
-    gpus().find_map(|other| translated(isa, other, name))
+    let age = |isa: Isa| isa.processor().version.iter().fold(0, |all, &part| all * 16 + i32::from(part));
+    let nearest = gpus().filter(|other| other.knows(name)).min_by_key(|&other| (age(other) - age(isa)).abs())?;
+    translated(isa, nearest, name)
 }
 
 /// Every name of the instruction that `isa` calls `name`, each with the GPUs that print it so.

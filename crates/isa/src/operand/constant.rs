@@ -181,9 +181,10 @@ fn print_literal_like_llvm(inst: &Inst, operand: &Operand, words: u8, line: &mut
     match (spelling.forced_literal, inline) {
         (1, _) => print_forced("lit(", bits, line),
         (2, _) => print_forced("lit64(", bits, line),
-        _ if words == 2 && bits >> 32 == 0 && !spelling.from_text => print_forced("lit64(", bits, line),
-        (_, Some(source)) if number == Number::F64 || words == 2 || !operand.allows(Allow::Inline) => print_inline(inst, number, source, line),
-        (_, Some(_)) => print_forced("lit(", bits, line),
+        _ if words == 2 && bits >> 32 == 0 && (number == Number::F64 || !spelling.from_text) => print_forced("lit64(", bits, line),
+        (_, Some(source)) if number == Number::F64 || words == 2 => print_inline(inst, number, source, line),
+        (_, Some(source)) if !operand.allows(Allow::Inline) && source < FIRST_FLOAT => print_inline(inst, number, source, line),
+        (_, Some(_)) if operand.allows(Allow::Inline) => print_forced("lit(", bits, line),
         _ if number == Number::F64 && value as u32 == 0 => line.hex(value >> 32),
         _ if is_half(number) => line.hex(bits & 0xffff),
         _ => line.hex(bits),

@@ -207,7 +207,7 @@ pub fn read_hardware_register(cursor: &mut Cursor) -> Result<Option<u32>> {
         }
         cursor.expect(b')')?;
     } else if cursor.eat(b'{') {
-        while parts == [None; 3] || cursor.eat(b',') {
+        while parts == [None; 3] && cursor.peek() != b'}' || cursor.eat(b',') {
             let (start, word) = (cursor.here(), cursor.word());
             let index = ["id", "offset", "size"].iter().position(|name| name.as_bytes() == word);
             let index = index.filter(|&index| parts[index].is_none());

@@ -150,6 +150,9 @@ fn print_bare(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) {
         return line.str("off");
     }
     let (first, half) = vector(inst, operand, source);
+    if half == Some(Half::High) && !operand.half.exists() && line.like_llvm() && !inst.llvm_shows_halves() {
+        return print_without_true16(operand, first, line);
+    }
     let agpr = is_agpr(operand, &inst.words);
     line.faithful &= (agpr || operand.allows(Allow::Vgpr)) && vector_is_aligned(inst, operand, first, count);
     line.faithful &= first + count <= 256 || inst.isa.has(Feature::ManyVgprs);
@@ -160,6 +163,14 @@ fn print_bare(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) {
     if line.msb != 0 {
         print_real_register(inst, operand, first, count, half, line);
     }
+}
+
+/// Without `+real-true16` LLVM takes a high half for a register beyond the operand's reach.
+#[cold]
+fn print_without_true16(operand: &Operand, number: u32, line: &mut Line) {
+    line.printable &= operand.field.width() == 9;
+    line.registers(b'v', 128 + number, 1);
+    line.str("/*Invalid register, operand has 'VS_32_Lo128' register class*/");
 }
 
 #[cold]

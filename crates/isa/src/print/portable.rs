@@ -32,16 +32,19 @@ fn atomic_differs(inst: &Inst) -> bool {
 fn drops_select(inst: &Inst) -> bool {
     match inst.mnemonic() {
         "v_fmac_f16" => inst.has(Tag::Dpp) && is_set(inst, "src2_half"),
-        "v_interp_p2_f16" => is_set(inst, "src1_half"),
+        "v_interp_p2_f16" => is_set(inst, "src1_half") || inst.isa.processor().major() == 10 && is_set(inst, "op_sel"),
         "v_wmma_f32_16x16x4_f32" => is_set(inst, "src0_abs") || is_set(inst, "src1_abs"),
         // Its bank rules for these are not those of the other halves.
         _ => inst.has(Tag::Dual) && inst.has(Tag::Dot) && inst.isa.processor().is_gfx125_family(),
     }
 }
 
+/// SDWA instructions on which it refuses or drops `sext`.
+const UNEXTENDED: [&str; 4] = ["_fp8", "_bf8", "v_ldexp_f16", "v_pk_fmac_f16"];
+
 fn operand_differs(inst: &Inst, operand: &Operand) -> bool {
     let (source, role) = (value::source(operand, &inst.words), Role::stored(operand.role));
-    let sext = operand.sext.get(&inst.words) && (!inst.has(Tag::Sdwa) || inst.mnemonic().ends_with('8'));
+    let sext = operand.sext.get(&inst.words) && (!inst.has(Tag::Sdwa) || UNEXTENDED.iter().any(|name| inst.mnemonic().contains(name)));
     let needs_vgpr = match inst.class() {
         Class::Matrix => role == Role::Source3 && inst.isa.processor().is_gfx94_family(),
         _ => inst.has(Tag::Dpp) && (inst.mnemonic().starts_with("v_dot4_f32") || inst.mnemonic() == "v_fmac_f16"),
