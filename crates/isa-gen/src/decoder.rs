@@ -51,15 +51,27 @@ pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Re
     patterns.sort_by_key(|p| (p.fallback, std::cmp::Reverse(p.weight())));
     let bits = patterns.iter().fold(0, |all, p| all | p.opcode_bits) & free;
     let end = 32 - bits.leading_zeros();
-    let start = bits.trailing_zeros().max(end.saturating_sub(KEY_BITS)).min(end);
+    let start = bits
+        .trailing_zeros()
+        .max(end.saturating_sub(KEY_BITS))
+        .min(end);
     let key = Piece::new(start as u8, (end - start) as u8);
     let key_mask = ((1 << key.width) - 1) << start;
     let mut slots = Vec::new();
     for value in 0..1 << key.width {
-        let chain: Vec<_> = patterns.iter().filter(|p| p.could_match(value << start, key_mask)).collect();
+        let chain: Vec<_> = patterns
+            .iter()
+            .filter(|p| p.could_match(value << start, key_mask))
+            .collect();
         for (index, first) in chain.iter().enumerate() {
-            if let Some(second) = chain[index + 1..].iter().find(|p| !p.fallback && first.clashes_with(p)) {
-                return Err(format!("forms of `{}` and `{}` overlap", first.name, second.name));
+            if let Some(second) = chain[index + 1..]
+                .iter()
+                .find(|p| !p.fallback && first.clashes_with(p))
+            {
+                return Err(format!(
+                    "forms of `{}` and `{}` overlap",
+                    first.name, second.name
+                ));
             }
         }
         let link = |p: &&&Pattern| Link {
@@ -72,5 +84,9 @@ pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Re
         let links: Vec<_> = chain.iter().map(link).chain([Link::default()]).collect();
         slots.push(tables.links.add(&links).start);
     }
-    Ok(Bucket { slots: tables.slots.add(&slots).start, key, padding: 0 })
+    Ok(Bucket {
+        slots: tables.slots.add(&slots).start,
+        key,
+        padding: 0,
+    })
 }

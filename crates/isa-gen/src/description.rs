@@ -81,16 +81,22 @@ impl<'a> Declarations<'a> {
 impl<'a> Description<'a> {
     pub fn read(files: &'a [(String, String)]) -> Result<Description<'a>> {
         let mut description = Description::default();
-        for statement in files.iter().flat_map(|(file, text)| syntax::statements(file, text)) {
+        for statement in files
+            .iter()
+            .flat_map(|(file, text)| syntax::statements(file, text))
+        {
             let place = statement.place.clone();
-            description.add(statement).map_err(|e| format!("{place}: {e}"))?;
+            description
+                .add(statement)
+                .map_err(|e| format!("{place}: {e}"))?;
         }
         Ok(description)
     }
 
     fn add(&mut self, statement: Statement<'a>) -> Result<()> {
         let unconditional = statement.words.iter().filter_map(|w| w.rsplit('?').next());
-        self.flags.extend(unconditional.filter_map(|w| w.strip_prefix('+')));
+        self.flags
+            .extend(unconditional.filter_map(|w| w.strip_prefix('+')));
         match statement.words[0] {
             "gpu" => self.add_place(&statement.words[1..])?,
             "def" => self.definitions.add(statement)?,
@@ -109,7 +115,9 @@ impl<'a> Description<'a> {
     fn add_place(&mut self, words: &[&'a str]) -> Result<()> {
         let (name, mut line, mut settings, own) = match words {
             [name, "from", parent, own @ ..] => {
-                let parent = self.place(parent).ok_or("its parent is not declared above")?;
+                let parent = self
+                    .place(parent)
+                    .ok_or("its parent is not declared above")?;
                 (*name, parent.line.clone(), parent.settings.clone(), own)
             }
             [name, own @ ..] => (*name, Vec::new(), Vec::new(), own),
@@ -117,7 +125,11 @@ impl<'a> Description<'a> {
         };
         line.push(name);
         settings.extend(own);
-        self.lineage.push(Place { name, line, settings });
+        self.lineage.push(Place {
+            name,
+            line,
+            settings,
+        });
         Ok(())
     }
 
@@ -150,7 +162,10 @@ impl Place<'_> {
 
     /// The value of a `key=value` setting, or zero.
     pub fn number(&self, key: &str) -> Result<u32> {
-        let mut values = self.settings.iter().filter_map(|word| word.strip_prefix(key)?.strip_prefix('='));
+        let mut values = self
+            .settings
+            .iter()
+            .filter_map(|word| word.strip_prefix(key)?.strip_prefix('='));
         values.next_back().map_or(Ok(0), syntax::number)
     }
 }

@@ -30,13 +30,17 @@ impl Bits {
         let mut pieces: Vec<Piece> = Vec::new();
         for &position in &self.positions {
             match pieces.last_mut() {
-                Some(last) if last.position + last.width == position && position % 32 != 0 => last.width += 1,
+                Some(last) if last.position + last.width == position && position % 32 != 0 => {
+                    last.width += 1
+                }
                 _ => pieces.push(Piece::new(position, 1)),
             }
         }
         pieces.resize(pieces.len().max(3), Piece::default());
         let pieces = pieces.try_into();
-        Ok(Field(pieces.map_err(|_| format!("`{}` has more than three pieces", self.name))?))
+        Ok(Field(pieces.map_err(|_| {
+            format!("`{}` has more than three pieces", self.name)
+        })?))
     }
 
     pub fn store(&self, words: &mut Words, value: u32) -> Result<()> {
@@ -61,7 +65,11 @@ impl Encoding {
         let declaration = expander.description.encodings.get(name);
         let declaration = declaration.ok_or_else(|| format!("`{name}` is not an encoding"))?;
         let flags = expander.expand(&declaration.items)?;
-        let (other_names, layout): (Vec<_>, Vec<_>) = flags.words.iter().cloned().partition(|word| word.contains('='));
+        let (other_names, layout): (Vec<_>, Vec<_>) = flags
+            .words
+            .iter()
+            .cloned()
+            .partition(|word| word.contains('='));
         let mut encoding = Encoding {
             index: 0,
             words: 0,
@@ -75,7 +83,10 @@ impl Encoding {
         let own_fields = encoding.fields.len() as u32;
         for (name, bits) in other_names.iter().filter_map(|word| word.split_once('=')) {
             let bits = encoding.bits(bits).map_err(at_place)?;
-            encoding.fields.push(Bits { name: name.to_owned(), ..bits });
+            encoding.fields.push(Bits {
+                name: name.to_owned(),
+                ..bits
+            });
         }
         encoding.index = encoding.record(name, own_fields, tables)?;
         Ok(encoding)
@@ -99,17 +110,21 @@ impl Encoding {
                 let width = width_of(item)? as u8;
                 position -= width;
                 let Some((name, _)) = item.split_once(':') else {
-                    let value = u32::from_str_radix(item, 2).map_err(|_| format!("`{item}` is not binary"))?;
+                    let value = u32::from_str_radix(item, 2)
+                        .map_err(|_| format!("`{item}` is not binary"))?;
                     Piece::new(position, width).set(&mut self.base, value);
                     Piece::new(position, width).set(&mut self.fixed, u32::MAX);
                     continue;
                 };
-                let (name, lowest) = match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
-                    Some((name, lowest)) => (name.to_owned(), number(lowest)?),
-                    None if name == "_" => (format!("reserved{position}"), 0),
-                    None => (name.to_owned(), 0),
-                };
-                parts.extend((0..width).map(|bit| (name.clone(), lowest + u32::from(bit), position + bit)));
+                let (name, lowest) =
+                    match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
+                        Some((name, lowest)) => (name.to_owned(), number(lowest)?),
+                        None if name == "_" => (format!("reserved{position}"), 0),
+                        None => (name.to_owned(), 0),
+                    };
+                parts.extend(
+                    (0..width).map(|bit| (name.clone(), lowest + u32::from(bit), position + bit)),
+                );
             }
         }
         parts.sort();
@@ -132,7 +147,11 @@ impl Encoding {
         let mut known = [Field::default(); records::KNOWN_FIELDS];
         for bits in &self.fields {
             let (name, field) = (tables.text(&bits.name), bits.field()?);
-            fields.push(NamedField { name, field, padding: 0 });
+            fields.push(NamedField {
+                name,
+                field,
+                padding: 0,
+            });
             if let Some(which) = Known::named(&bits.name) {
                 known[which as usize] = field;
             }
@@ -152,7 +171,8 @@ impl Encoding {
 
     /// The bit `FIELD_JOB`, such as `src0_neg`, if there is one.
     pub fn bit(&self, field: &str, job: &str) -> Bit {
-        self.find(&format!("{field}_{job}")).map_or(Bit(0), |bits| Bit(bits.positions[0]))
+        self.find(&format!("{field}_{job}"))
+            .map_or(Bit(0), |bits| Bit(bits.positions[0]))
     }
 
     /// Reads `a+b[2:3]`: all of `a`, then three bits of `b` from its bit 2.
@@ -160,10 +180,17 @@ impl Encoding {
         let mut joined: Option<Bits> = None;
         for part in text.split('+') {
             let (name, slice) = part.split_once('[').unwrap_or((part, ""));
-            let mut bits = self.find(name).ok_or_else(|| format!("there is no field `{name}`"))?.clone();
+            let mut bits = self
+                .find(name)
+                .ok_or_else(|| format!("there is no field `{name}`"))?
+                .clone();
             if let Some((start, count)) = slice.trim_end_matches(']').split_once(':') {
                 let range = number(start)? as usize..(number(start)? + number(count)?) as usize;
-                bits.positions = bits.positions.get(range).ok_or(format!("`{part}` is out of range"))?.to_vec();
+                bits.positions = bits
+                    .positions
+                    .get(range)
+                    .ok_or(format!("`{part}` is out of range"))?
+                    .to_vec();
             }
             match &mut joined {
                 Some(joined) => joined.positions.extend(bits.positions),

@@ -33,7 +33,10 @@ impl Expansion {
     }
 
     pub fn flags(&self) -> impl Iterator<Item = &str> {
-        self.flags.iter().filter(|(_, on)| *on).map(|(name, _)| name.as_str())
+        self.flags
+            .iter()
+            .filter(|(_, on)| *on)
+            .map(|(name, _)| name.as_str())
     }
 
     /// Its words and flags as one string, to compare it with others.
@@ -43,7 +46,10 @@ impl Expansion {
 
     /// The value of the last `key=value` word.
     pub fn setting(&self, key: &str) -> Option<&str> {
-        let mut values = self.words.iter().filter_map(|word| word.strip_prefix(key)?.strip_prefix('='));
+        let mut values = self
+            .words
+            .iter()
+            .filter_map(|word| word.strip_prefix(key)?.strip_prefix('='));
         values.next_back()
     }
 }
@@ -55,7 +61,12 @@ impl Expander<'_> {
         Ok(out)
     }
 
-    pub fn expand_into(self, items: &[Item], arguments: &Arguments, out: &mut Expansion) -> Result<()> {
+    pub fn expand_into(
+        self,
+        items: &[Item],
+        arguments: &Arguments,
+        out: &mut Expansion,
+    ) -> Result<()> {
         for item in items {
             if let Some(condition) = item.condition
                 && !self.holds(&substitute(condition, arguments), out)?
@@ -104,11 +115,18 @@ impl Expander<'_> {
                 return Err(format!("`{word}` has too many arguments"));
             }
             let names = definition.parameters.iter().map(|name| format!("${name}"));
-            let arguments: Vec<_> = names.zip(values.into_iter().chain(std::iter::repeat(""))).collect();
+            let arguments: Vec<_> = names
+                .zip(values.into_iter().chain(std::iter::repeat("")))
+                .collect();
             return self.expand_into(&definition.items, &arguments, out);
         }
-        match word.strip_prefix(['+', '-']).filter(|name| !name.contains(':')) {
-            Some(name) if out.flag(name).is_none() => out.flags.push((name.to_owned(), word.starts_with('+'))),
+        match word
+            .strip_prefix(['+', '-'])
+            .filter(|name| !name.contains(':'))
+        {
+            Some(name) if out.flag(name).is_none() => {
+                out.flags.push((name.to_owned(), word.starts_with('+')))
+            }
             Some(_) => {}
             None if word.is_empty() => {}
             None => out.words.push(word.to_owned()),
@@ -151,7 +169,9 @@ impl Expander<'_> {
             return Ok(self.type_options(kind)?.contains(&property));
         }
         if self.description.flags.contains(atom) {
-            return Ok(state.flag(atom).unwrap_or_else(|| self.place.has_feature(atom)));
+            return Ok(state
+                .flag(atom)
+                .unwrap_or_else(|| self.place.has_feature(atom)));
         }
         match self.type_options(atom) {
             Ok(_) => Ok(true),
@@ -169,7 +189,10 @@ impl<'a> Expander<'a> {
         let mut parts = text.split('/');
         let name = parts.next().unwrap_or_default();
         let declared = self.description.types.get(name);
-        let mut options = declared.ok_or_else(|| format!("`{name}` is not a type"))?.words.clone();
+        let mut options = declared
+            .ok_or_else(|| format!("`{name}` is not a type"))?
+            .words
+            .clone();
         for option in parts.filter(|option| !option.is_empty()) {
             if let Some(removed) = option.strip_prefix('-') {
                 options.retain(|earlier| *earlier != removed);

@@ -33,7 +33,12 @@ struct Builder<'a> {
     implicit: Vec<Operand>,
 }
 
-pub fn compile(form: &Expansion, encoding: &Encoding, expander: Expander, tables: &mut Tables) -> Result<Template> {
+pub fn compile(
+    form: &Expansion,
+    encoding: &Encoding,
+    expander: Expander,
+    tables: &mut Tables,
+) -> Result<Template> {
     let mut builder = Builder {
         encoding,
         expander,
@@ -44,24 +49,42 @@ pub fn compile(form: &Expansion, encoding: &Encoding, expander: Expander, tables
         implicit: Vec::new(),
     };
     let opcode = encoding.find("op").cloned();
-    opcode.iter().for_each(|bits| bits.mark(&mut builder.shape.fixed));
+    opcode
+        .iter()
+        .for_each(|bits| bits.mark(&mut builder.shape.fixed));
     for word in &form.words {
-        builder.add(word, tables).map_err(|error| format!("`{word}`: {error}"))?;
+        builder
+            .add(word, tables)
+            .map_err(|error| format!("`{word}`: {error}"))?;
     }
     builder.add_properties(form)?;
     builder.add_habits()?;
-    let Builder { mut shape, base, positional, modifiers, implicit, .. } = builder;
+    let Builder {
+        mut shape,
+        base,
+        positional,
+        modifiers,
+        implicit,
+        ..
+    } = builder;
     shape.positional_count = positional.len() as u8;
     shape.modifier_count = modifiers.len() as u8;
     shape.implicit_count = implicit.len() as u8;
-    shape.operands = tables.operands.add(&[positional, modifiers, implicit].concat()).start;
+    shape.operands = tables
+        .operands
+        .add(&[positional, modifiers, implicit].concat())
+        .start;
     Ok(Template {
         shape,
         shape_index: tables.shape(shape)?,
         base,
         opcode,
         opcode_offset: form.setting("op").map_or(Ok(0), number)?,
-        suffix: if form.flag("suffix") == Some(false) { "" } else { Variant::stored(shape.variant).word() },
+        suffix: if form.flag("suffix") == Some(false) {
+            ""
+        } else {
+            Variant::stored(shape.variant).word()
+        },
     })
 }
 
@@ -80,8 +103,14 @@ pub fn bare_shape(encoding: &Encoding) -> Result<Shape> {
 /// The fields that can ask for a literal, for an opcode whose operands are not known.
 pub fn possible_literal_fields(encoding: &Encoding) -> Result<[Piece; 3]> {
     let mut pieces = [Piece::default(); 3];
-    for (index, piece) in pieces.iter_mut().enumerate().filter(|_| encoding.flags.has("literal")) {
-        let vector = encoding.find(&format!("src{index}")).filter(|bits| bits.positions.len() == 9);
+    for (index, piece) in pieces
+        .iter_mut()
+        .enumerate()
+        .filter(|_| encoding.flags.has("literal"))
+    {
+        let vector = encoding
+            .find(&format!("src{index}"))
+            .filter(|bits| bits.positions.len() == 9);
         if let Some(bits) = vector.or(encoding.find(&format!("ssrc{index}"))) {
             *piece = bits.field()?.0[0];
         }
@@ -98,10 +127,13 @@ impl Builder<'_> {
         }
         if let Some(word) = word.strip_prefix('*') {
             let compiled = operand::positional(word, encoding, expander, tables)?;
-            self.implicit.extend(compiled.map(|compiled| compiled.record));
+            self.implicit
+                .extend(compiled.map(|compiled| compiled.record));
             return Ok(());
         }
-        let name_end = word.find(['=', '/']).filter(|&end| end > 0 && word[end..].starts_with('='));
+        let name_end = word
+            .find(['=', '/'])
+            .filter(|&end| end > 0 && word[end..].starts_with('='));
         let Some((key, value)) = name_end.map(|end| (&word[..end], &word[end + 1..])) else {
             let compiled = operand::positional(word, encoding, expander, tables)?;
             return compiled.map_or(Ok(()), |compiled| self.add_positional(compiled));
@@ -122,16 +154,27 @@ impl Builder<'_> {
     fn add_positional(&mut self, Compiled { record, bits }: Compiled) -> Result<()> {
         let shape = &mut self.shape;
         bits.iter().for_each(|bits| bits.mark(&mut shape.said));
-        for bit in [record.neg, record.abs, record.sext, record.half, record.acc, record.scalar] {
+        for bit in [
+            record.neg,
+            record.abs,
+            record.sext,
+            record.half,
+            record.acc,
+            record.scalar,
+        ] {
             bit.piece().set(&mut shape.said, 1);
         }
         shape.optional_count += u8::from(record.allows(Allow::Optional));
         if record.kind() == Kind::Constant {
             shape.constant_words = record.count[0];
         }
-        let holds_literal = record.kind() == Kind::Value && record.bias == 0 && record.field.width() >= 8;
+        let holds_literal =
+            record.kind() == Kind::Value && record.bias == 0 && record.field.width() >= 8;
         if holds_literal && !record.allows(Allow::Writes) && self.encoding.flags.has("literal") {
-            let free = shape.literal_fields.iter_mut().find(|piece| piece.width == 0);
+            let free = shape
+                .literal_fields
+                .iter_mut()
+                .find(|piece| piece.width == 0);
             *free.ok_or("a fourth source that could be a literal")? = record.field.0[0];
         }
         self.positional.push(record);
@@ -153,7 +196,8 @@ impl Builder<'_> {
             if !chooses_form {
                 bits.store(&mut self.base, record.bias.into())?;
             }
-            shape.always_prints |= u8::from(chooses_form || required || record.allows(Allow::Always));
+            shape.always_prints |=
+                u8::from(chooses_form || required || record.allows(Allow::Always));
         }
         self.modifiers.push(record);
         Ok(())
@@ -172,7 +216,8 @@ impl Builder<'_> {
         shape.class = class.ok_or("`class=` is missing or unknown")? as u8;
         shape.flow = flow.ok_or("`flow=` is unknown")? as u8;
         shape.variant = variant.ok_or("`as=` is unknown")? as u8;
-        let takes_bus = |operand: &&Operand| operand.allows(Allow::Reads) && matches!(operand.bias, 106 | 124);
+        let takes_bus =
+            |operand: &&Operand| operand.allows(Allow::Reads) && matches!(operand.bias, 106 | 124);
         shape.implicit_scalars = self.implicit.iter().filter(takes_bus).count() as u8;
         Ok(())
     }
@@ -180,14 +225,21 @@ impl Builder<'_> {
     /// A habit is other values for some fields, wherever the text does not say those fields.
     fn add_habits(&mut self) -> Result<()> {
         for (flips, name) in self.shape.habits.iter_mut().zip(HABITS) {
-            let Some(habit) = self.expander.description.habits.get(name) else { continue };
+            let Some(habit) = self.expander.description.habits.get(name) else {
+                continue;
+            };
             let mut filled = self.base;
             for (field, value) in habit.words.iter().filter_map(|word| word.split_once('=')) {
-                if let Some(bits) = self.encoding.find(field).filter(|_| self.encoding.flags.has("habits")) {
+                if let Some(bits) = self
+                    .encoding
+                    .find(field)
+                    .filter(|_| self.encoding.flags.has("habits"))
+                {
                     bits.store(&mut filled, number(value)?)?;
                 }
             }
-            *flips = [0, 1].map(|word| (filled.0[word] ^ self.base.0[word]) & !self.shape.said.0[word]);
+            *flips =
+                [0, 1].map(|word| (filled.0[word] ^ self.base.0[word]) & !self.shape.said.0[word]);
         }
         Ok(())
     }

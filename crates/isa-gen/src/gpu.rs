@@ -13,7 +13,9 @@ use bytemuck::Zeroable;
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use wavesmith_isa_tables::{Counter, Entry, Feature, Form, Gpu, Kind, NamedValue, Names, Shape, Trait, Words};
+use wavesmith_isa_tables::{
+    Counter, Entry, Feature, Form, Gpu, Kind, NamedValue, Names, Shape, Trait, Words,
+};
 
 struct Compiler<'a> {
     expander: Expander<'a>,
@@ -26,7 +28,11 @@ struct Compiler<'a> {
     patterns: [Vec<Pattern<'a>>; 3],
 }
 
-pub fn compile<'a>(description: &'a Description<'a>, place: &'a Place<'a>, tables: &'a mut Tables) -> Result<()> {
+pub fn compile<'a>(
+    description: &'a Description<'a>,
+    place: &'a Place<'a>,
+    tables: &'a mut Tables,
+) -> Result<()> {
     let mut compiler = Compiler {
         expander: Expander { description, place },
         tables,
@@ -35,7 +41,9 @@ pub fn compile<'a>(description: &'a Description<'a>, place: &'a Place<'a>, table
         forms: Vec::new(),
         patterns: Default::default(),
     };
-    compiler.compile().map_err(|error| format!("{error} (for gpu {})", place.name))
+    compiler
+        .compile()
+        .map_err(|error| format!("{error} (for gpu {})", place.name))
 }
 
 impl<'a> Compiler<'a> {
@@ -60,7 +68,13 @@ impl<'a> Compiler<'a> {
         gpu.registers = self.tables.dictionary(&registers);
         gpu.modifiers = self.tables.dictionary(&self.modifier_words()?);
 
-        self.add_unknown(Shape { words: 1, ..Shape::zeroed() }, Words::default())?;
+        self.add_unknown(
+            Shape {
+                words: 1,
+                ..Shape::zeroed()
+            },
+            Words::default(),
+        )?;
         let mnemonics = self.add_rows()?;
         gpu.mnemonics = self.tables.dictionary(&mnemonics);
         self.add_fallbacks()?;
@@ -85,7 +99,10 @@ impl<'a> Compiler<'a> {
                 value = number(start)?;
             }
             for name in alternatives(pattern) {
-                values.push(NamedValue { name: self.tables.text(&name), value });
+                values.push(NamedValue {
+                    name: self.tables.text(&name),
+                    value,
+                });
                 value += 1;
             }
         }
@@ -96,15 +113,28 @@ impl<'a> Compiler<'a> {
     fn modifier_words(&self) -> Result<Vec<(String, Entry)>> {
         let mut entries = Vec::new();
         for (name, declaration) in self.expander.description.modifiers.in_order() {
-            let setting = |key| declaration.words.iter().find_map(|word| word.strip_prefix(key));
+            let setting = |key| {
+                declaration
+                    .words
+                    .iter()
+                    .find_map(|word| word.strip_prefix(key))
+            };
             let kind = declaration.words.first().and_then(|word| Kind::named(word));
-            let names = setting("names=").and_then(Names::named).map_or(0, |names| names as u16);
+            let names = setting("names=")
+                .and_then(Names::named)
+                .map_or(0, |names| names as u16);
             let entry = Entry {
                 value: declaration.index as u16 | names << 8,
-                detail: kind.ok_or_else(|| format!("{}: the kind is missing", declaration.place))? as u8,
+                detail: kind.ok_or_else(|| format!("{}: the kind is missing", declaration.place))?
+                    as u8,
                 ..Entry::default()
             };
-            entries.extend(setting("words=").unwrap_or(name).split(',').map(|word| (word.to_owned(), entry)));
+            entries.extend(
+                setting("words=")
+                    .unwrap_or(name)
+                    .split(',')
+                    .map(|word| (word.to_owned(), entry)),
+            );
         }
         Ok(entries)
     }
@@ -118,20 +148,38 @@ impl<'a> Compiler<'a> {
             if let Some(unknown) = row.gpus().find(|gpu| description.place(gpu).is_none()) {
                 return Err(at_place(format!("`{unknown}` is not in the lineage")));
             }
-            let Some(instruction) = row.on(place) else { continue };
+            let Some(instruction) = row.on(place) else {
+                continue;
+            };
             let first = self.forms.len();
             self.add_row(row, &instruction).map_err(at_place)?;
-            let entry = Entry { value: first as u16, count: (self.forms.len() - first) as u8, ..Entry::default() };
+            let entry = Entry {
+                value: first as u16,
+                count: (self.forms.len() - first) as u8,
+                ..Entry::default()
+            };
             if mnemonics.insert(instruction.name, entry).is_some() {
-                return Err(at_place(format!("another row also gives `{}`", instruction.name)));
+                return Err(at_place(format!(
+                    "another row also gives `{}`",
+                    instruction.name
+                )));
             }
-            aliases.extend(instruction.older_names.iter().map(|old| (old.to_string(), entry)));
+            aliases.extend(
+                instruction
+                    .older_names
+                    .iter()
+                    .map(|old| (old.to_string(), entry)),
+            );
         }
         for alias in self.expander.expand(&description.aliases)?.words {
-            let (alias, name) = alias.split_once('=').ok_or_else(|| format!("the alias `{alias}` lacks `=`"))?;
+            let (alias, name) = alias
+                .split_once('=')
+                .ok_or_else(|| format!("the alias `{alias}` lacks `=`"))?;
             aliases.extend(mnemonics.get(name).map(|entry| (alias.to_owned(), *entry)));
         }
-        let own = mnemonics.into_iter().map(|(name, entry)| (name.to_owned(), entry));
+        let own = mnemonics
+            .into_iter()
+            .map(|(name, entry)| (name.to_owned(), entry));
         Ok(own.chain(aliases).collect())
     }
 
@@ -144,7 +192,8 @@ impl<'a> Compiler<'a> {
                 bits.mark(&mut opcode_bits);
             }
             let shape = &template.shape;
-            let plane = usize::from(shape.has(Trait::DualY)) * (1 + usize::from(shape.has(Trait::Dual3)));
+            let plane =
+                usize::from(shape.has(Trait::DualY)) * (1 + usize::from(shape.has(Trait::Dual3)));
             if !shape.has(Trait::TextOnly) {
                 self.patterns[plane].push(Pattern {
                     form: self.forms.len() as u16,
@@ -157,7 +206,9 @@ impl<'a> Compiler<'a> {
             }
             self.forms.push(Form {
                 base,
-                printed: self.tables.text(&format!("{}{}", instruction.name, template.suffix)),
+                printed: self
+                    .tables
+                    .text(&format!("{}{}", instruction.name, template.suffix)),
                 mnemonic: self.tables.text(instruction.name),
                 original: self.tables.text(&row.name),
                 opcode: opcode as u16,
@@ -181,14 +232,23 @@ impl<'a> Compiler<'a> {
                 let encoding = Encoding::compile(name, self.expander, self.tables)?;
                 self.encodings.insert(name.to_owned(), encoding);
             }
-            templates.push(form::compile(form, &self.encodings[name], self.expander, self.tables)?);
+            templates.push(form::compile(
+                form,
+                &self.encodings[name],
+                self.expander,
+                self.tables,
+            )?);
         }
         if templates.is_empty() {
             return Err(format!("`{}` gives no form", row.call));
         }
         // Text without a suffix takes the first form that fits, in LLVM's order of encodings.
         templates.sort_by_key(|template| template.shape.variant);
-        Ok(self.templates.entry(key).or_insert(templates.into()).clone())
+        Ok(self
+            .templates
+            .entry(key)
+            .or_insert(templates.into())
+            .clone())
     }
 
     /// Gives each encoding a form that matches the opcodes without a row, so that their length is known.
@@ -206,14 +266,27 @@ impl<'a> Compiler<'a> {
                 fallback: true,
             });
             let literal_fields = form::possible_literal_fields(encoding)?;
-            self.add_unknown(Shape { literal_fields, ..form::bare_shape(encoding)? }, encoding.base)?;
+            self.add_unknown(
+                Shape {
+                    literal_fields,
+                    ..form::bare_shape(encoding)?
+                },
+                encoding.base,
+            )?;
         }
         Ok(())
     }
 
     fn add_unknown(&mut self, shape: Shape, base: Words) -> Result<()> {
-        let shape = self.tables.shape(Shape { traits: 1 << Trait::Unknown as u32, ..shape })?;
-        self.forms.push(Form { base, shape, ..Form::default() });
+        let shape = self.tables.shape(Shape {
+            traits: 1 << Trait::Unknown as u32,
+            ..shape
+        })?;
+        self.forms.push(Form {
+            base,
+            shape,
+            ..Form::default()
+        });
         Ok(())
     }
 }

@@ -29,13 +29,20 @@ pub struct Compiled {
 }
 
 /// `[=+]FIELD:TYPE/OPTION/...`, where `=` writes and `+` reads and writes. `None` when the type was left out.
-pub fn positional(word: &str, encoding: &Encoding, expander: Expander, tables: &mut Tables) -> Result<Option<Compiled>> {
+pub fn positional(
+    word: &str,
+    encoding: &Encoding,
+    expander: Expander,
+    tables: &mut Tables,
+) -> Result<Option<Compiled>> {
     let (access, word) = match word.split_at(1) {
         ("=", rest) => (set(&[Allow::Writes]), rest),
         ("+", rest) => (set(&[Allow::Reads, Allow::Writes]), rest),
         _ => (set(&[Allow::Reads]), word),
     };
-    let colon = word.rfind(':').ok_or_else(|| format!("`{word}` is not understood"))?;
+    let colon = word
+        .rfind(':')
+        .ok_or_else(|| format!("`{word}` is not understood"))?;
     let (name, kind) = (&word[..colon], &word[colon + 1..]);
     if kind.is_empty() || kind.starts_with('/') {
         return Ok(None);
@@ -50,7 +57,11 @@ pub fn positional(word: &str, encoding: &Encoding, expander: Expander, tables: &
     let mut record = Operand {
         options: access | everything_allowed(access, name, encoding),
         name: tables.text(name),
-        field: bits.as_ref().map(Bits::field).transpose()?.unwrap_or_default(),
+        field: bits
+            .as_ref()
+            .map(Bits::field)
+            .transpose()?
+            .unwrap_or_default(),
         shift: bits.as_ref().map_or(0, |bits| bits.shift),
         count: [1, 1],
         role: role(name, access) as u8,
@@ -69,7 +80,11 @@ pub fn positional(word: &str, encoding: &Encoding, expander: Expander, tables: &
         record.bias = match unencoded {
             Some(&(_, source)) => source,
             None if record.scalar.exists() && record.options & VECTORS == 0 => UNENCODED[0].1,
-            None if record.scalar.exists() || record.field.width() < 9 && record.options & SCALARS == 0 => 256,
+            None if record.scalar.exists()
+                || record.field.width() < 9 && record.options & SCALARS == 0 =>
+            {
+                256
+            }
             None => 0,
         };
     }
@@ -93,7 +108,9 @@ fn everything_allowed(access: u32, field: &str, encoding: &Encoding) -> u32 {
 
 fn role(field: &str, access: u32) -> Role {
     match field {
-        "vdata" | "data" | "data0" | "sdata" if access == set(&[Allow::Writes]) => Role::Destination,
+        "vdata" | "data" | "data0" | "sdata" if access == set(&[Allow::Writes]) => {
+            Role::Destination
+        }
         "vdata" | "data" | "data0" | "sdata" | "gws_data" => Role::Data,
         "data1" => Role::Data1,
         "vaddr" | "addr" => Role::Address,
@@ -107,12 +124,22 @@ fn role(field: &str, access: u32) -> Role {
 }
 
 /// Joins an operand with the bits that its type asks for and its encoding has.
-fn attach_bits(record: &mut Operand, field: &str, options: &[&str], encoding: &Encoding, expander: Expander) {
+fn attach_bits(
+    record: &mut Operand,
+    field: &str,
+    options: &[&str],
+    encoding: &Encoding,
+    expander: Expander,
+) {
     let wants = |option| options.contains(&option);
     if !record.allows(Allow::Writes) {
         if wants("mods") {
             record.neg = encoding.bit(field, "neg");
-            record.abs = if wants("-abs") { Bit(0) } else { encoding.bit(field, "abs") };
+            record.abs = if wants("-abs") {
+                Bit(0)
+            } else {
+                encoding.bit(field, "abs")
+            };
             record.options |= u32::from(!record.neg.exists()) << Allow::Fold as u32;
         } else {
             record.sext = encoding.bit(field, "sext");
@@ -137,7 +164,12 @@ fn attach_bits(record: &mut Operand, field: &str, options: &[&str], encoding: &E
 }
 
 /// `NAME[@FIELD]/OPTION/...`, without the leading dot.
-pub fn modifier(word: &str, encoding: &Encoding, expander: Expander, tables: &mut Tables) -> Result<Compiled> {
+pub fn modifier(
+    word: &str,
+    encoding: &Encoding,
+    expander: Expander,
+    tables: &mut Tables,
+) -> Result<Compiled> {
     let mut parts = word.split('/');
     let head = parts.next().unwrap_or_default();
     let (name, field) = head.split_once('@').unwrap_or((head, head));
@@ -154,7 +186,10 @@ pub fn modifier(word: &str, encoding: &Encoding, expander: Expander, tables: &mu
     for option in declaration.words.iter().copied().chain(parts) {
         apply(option, &mut record, encoding)?;
     }
-    Ok(Compiled { record, bits: Some(bits) })
+    Ok(Compiled {
+        record,
+        bits: Some(bits),
+    })
 }
 
 fn apply(option: &str, record: &mut Operand, encoding: &Encoding) -> Result<()> {

@@ -7,7 +7,11 @@ use crate::tables::Tables;
 use wavesmith_isa_tables::{Entry, Gpu, Source, SourceName};
 
 /// Fills in the GPU's sources, and returns the dictionary entries of its named registers.
-pub fn compile(gpu: &mut Gpu, expander: Expander, tables: &mut Tables) -> Result<Vec<(String, Entry)>> {
+pub fn compile(
+    gpu: &mut Gpu,
+    expander: Expander,
+    tables: &mut Tables,
+) -> Result<Vec<(String, Entry)>> {
     let mut numbered = |prefix: &str, first: usize, count: usize, kind: Source| {
         for index in 0..count {
             gpu.sources[first + index] = SourceName {
@@ -19,7 +23,12 @@ pub fn compile(gpu: &mut Gpu, expander: Expander, tables: &mut Tables) -> Result
         }
     };
     numbered("s", 0, gpu.sgprs.into(), Source::Sgpr);
-    numbered("ttmp", gpu.first_trap.into(), gpu.traps.into(), Source::Trap);
+    numbered(
+        "ttmp",
+        gpu.first_trap.into(),
+        gpu.traps.into(),
+        Source::Trap,
+    );
     for (source, value) in (128..).zip((0..=64).chain((-16..0).rev())) {
         gpu.sources[source].name = tables.text(&value.to_string());
         gpu.sources[source].kind = Source::Integer as u8;
@@ -35,12 +44,22 @@ pub fn compile(gpu: &mut Gpu, expander: Expander, tables: &mut Tables) -> Result
 }
 
 /// `register NUMBER KIND NAME [pair=NAME] [also=NAME] [is=NUMBER] [on=CONDITION] [printed=CONDITION]`
-fn add(words: &[&str], gpu: &mut Gpu, expander: Expander, tables: &mut Tables, entries: &mut Vec<(String, Entry)>) -> Result<()> {
+fn add(
+    words: &[&str],
+    gpu: &mut Gpu,
+    expander: Expander,
+    tables: &mut Tables,
+    entries: &mut Vec<(String, Entry)>,
+) -> Result<()> {
     let [source, kind, name, settings @ ..] = words else {
         return Err("a register needs a number, a kind and a name".into());
     };
     let settings = expander.expand(&syntax::items(settings)?)?;
-    let holds = |key, otherwise| settings.setting(key).map_or(Ok(otherwise), |c| expander.holds(c, &Expansion::default()));
+    let holds = |key, otherwise| {
+        settings
+            .setting(key)
+            .map_or(Ok(otherwise), |c| expander.holds(c, &Expansion::default()))
+    };
     let (source, present) = (number(source)? as u16, holds("on", true)?);
     let kind = Source::named(kind).ok_or_else(|| format!("`{kind}` is not a kind of register"))?;
     let pair = settings.setting("pair");
@@ -57,7 +76,12 @@ fn add(words: &[&str], gpu: &mut Gpu, expander: Expander, tables: &mut Tables, e
         let singles = [Some(*name), settings.setting("also")].map(|name| (name, 1));
         let pair = (pair.filter(|pair| pair != name), 2);
         for (name, count) in singles.into_iter().chain([pair]) {
-            let entry = Entry { value: source, count, detail: u8::from(!present), ..Entry::default() };
+            let entry = Entry {
+                value: source,
+                count,
+                detail: u8::from(!present),
+                ..Entry::default()
+            };
             entries.extend(name.map(|name| (name.to_owned(), entry)));
         }
     }

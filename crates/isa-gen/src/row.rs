@@ -34,14 +34,18 @@ impl<'a> Row<'a> {
         let [names, call, rest @ ..] = &statement.words[..] else {
             return Err("a row needs a name, a definition and opcodes".into());
         };
-        let is_change = |word: &&&str| word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('?');
+        let is_change =
+            |word: &&&str| word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('?');
         let (changes, flags) = rest.split_at(rest.iter().take_while(is_change).count());
         let row = |(index, name)| {
             Ok(Row {
                 place: statement.place.clone(),
                 name,
                 call,
-                changes: changes.iter().map(|word| Change::read(word, index)).collect::<Result<_>>()?,
+                changes: changes
+                    .iter()
+                    .map(|word| Change::read(word, index))
+                    .collect::<Result<_>>()?,
                 flags: syntax::items(flags)?,
             })
         };
@@ -50,14 +54,22 @@ impl<'a> Row<'a> {
 
     pub fn on(&self, place: &Place) -> Option<Instruction<'_>> {
         let (mut opcode, mut name, mut older_names) = (None, self.name.as_str(), Vec::new());
-        for change in self.changes.iter().filter(|change| place.line.contains(&change.gpu)) {
+        for change in self
+            .changes
+            .iter()
+            .filter(|change| place.line.contains(&change.gpu))
+        {
             opcode = change.opcode.unwrap_or(opcode);
             if let Some((new, keeps_old)) = change.rename {
                 older_names.push(std::mem::replace(&mut name, new));
                 older_names.retain(|old| keeps_old && *old != new);
             }
         }
-        opcode.map(|opcode| Instruction { opcode, name, older_names })
+        opcode.map(|opcode| Instruction {
+            opcode,
+            name,
+            older_names,
+        })
     }
 
     /// The places in the lineage that it names.
@@ -68,7 +80,9 @@ impl<'a> Row<'a> {
 
 impl<'a> Change<'a> {
     fn read(word: &'a str, index: u32) -> Result<Change<'a>> {
-        let (gpu, rest) = word.split_once(':').ok_or_else(|| format!("`{word}` lacks a colon"))?;
+        let (gpu, rest) = word
+            .split_once(':')
+            .ok_or_else(|| format!("`{word}` lacks a colon"))?;
         let (opcode, rename) = rest.split_at(rest.find(['=', '>']).unwrap_or(rest.len()));
         let opcode = match opcode {
             "" => None,
@@ -76,6 +90,10 @@ impl<'a> Change<'a> {
             digits => Some(Some(syntax::number(&format!("0x{digits}"))? + index)),
         };
         let rename = rename.get(1..).map(|name| (name, rename.starts_with('=')));
-        Ok(Change { gpu, opcode, rename })
+        Ok(Change {
+            gpu,
+            opcode,
+            rename,
+        })
     }
 }

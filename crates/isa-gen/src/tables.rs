@@ -27,7 +27,10 @@ pub struct Tables {
 
 impl<T> Default for Pool<T> {
     fn default() -> Self {
-        Pool { records: Vec::new(), known: HashMap::default() }
+        Pool {
+            records: Vec::new(),
+            known: HashMap::default(),
+        }
     }
 }
 
@@ -36,7 +39,10 @@ impl<T: Pod> Pool<T> {
         if let Some(&run) = self.known.get::<[u8]>(cast_slice(records)) {
             return run;
         }
-        let run = Run { start: self.records.len() as u32, count: records.len() as u32 };
+        let run = Run {
+            start: self.records.len() as u32,
+            count: records.len() as u32,
+        };
         self.records.extend_from_slice(records);
         self.known.insert(cast_slice(records).to_vec(), run);
         run
@@ -55,7 +61,9 @@ impl Tables {
 
     pub fn shape(&mut self, shape: Shape) -> Result<u16> {
         let index = self.shapes.add(&[shape]).start;
-        index.try_into().map_err(|_| "too many shapes for 16 bits".into())
+        index
+            .try_into()
+            .map_err(|_| "too many shapes for 16 bits".into())
     }
 
     pub fn add_forms(&mut self, forms: &[Form]) -> Run {
@@ -71,7 +79,10 @@ impl Tables {
             while table[slot].name.length() != 0 {
                 slot = (slot + 1) % size;
             }
-            table[slot] = Entry { name: self.text(name), ..*entry };
+            table[slot] = Entry {
+                name: self.text(name),
+                ..*entry
+            };
         }
         self.entries.add(&table)
     }

@@ -131,6 +131,8 @@ impl Words {
     /// Whether the two agree in every bit of `mask`.
     #[inline(always)]
     pub fn agrees(self, other: Words, mask: Words) -> bool {
-        self.zip(other, |a, b| a ^ b).zip(mask, |a, b| a & b).is_zero()
+        self.zip(other, |a, b| a ^ b)
+            .zip(mask, |a, b| a & b)
+            .is_zero()
     }
 }

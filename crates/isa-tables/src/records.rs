@@ -272,7 +272,9 @@ pub fn hash(name: &[u8]) -> usize {
         (Some(&first), Some(&last)) => {
             let middle = name[(name.len() - 8) / 2..].first_chunk().unwrap_or(&first);
             u64::from_le_bytes(first)
-                ^ u64::from_le_bytes(last).wrapping_mul(0xff51_afd7_ed55_8ccd).rotate_left(29)
+                ^ u64::from_le_bytes(last)
+                    .wrapping_mul(0xff51_afd7_ed55_8ccd)
+                    .rotate_left(29)
                 ^ u64::from_le_bytes(*middle).rotate_left(13)
         }
         _ => name.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)),

@@ -168,7 +168,7 @@ named! {
         OneScalar = "one_scalar",
         /// M0 as the lane is not counted on the constant bus.
         LaneInM0 = "lane_in_m0",
-        
+
         WholeAccumulator = "whole_accumulator",
         WideDpp = "wide_dpp",
         Buffer = "buffer",

@@ -42,7 +42,10 @@ impl Isa {
         let mut literal_words = self.literal_words(shape, &words);
         let mut second = 0;
         if shape.has(Trait::DualX) {
-            second = self.find_form(&gpu.dual_buckets[usize::from(shape.has(Trait::Dual3))], &words);
+            second = self.find_form(
+                &gpu.dual_buckets[usize::from(shape.has(Trait::Dual3))],
+                &words,
+            );
             let other = &tables::shapes()[usize::from(self.form(second).shape)];
             literal_words = literal_words.max(self.literal_words(other, &words));
             known &= second != 0;
@@ -60,7 +63,9 @@ impl Isa {
                 isa: self,
                 spelling: Spelling::default(),
             }),
-            _ => Err(Undecodable { length: size.min(code.len()) }),
+            _ => Err(Undecodable {
+                length: size.min(code.len()),
+            }),
         }
     }
 
@@ -72,18 +77,25 @@ impl Isa {
             let form = self.form(index);
             words.agrees(form.base, tables::shapes()[usize::from(form.shape)].fixed)
         };
-        let found = chain
-            .iter()
-            .find(|link| words.0[0] & link.mask == link.value && (link.deep == 0 || matches_deeply(link.form)));
+        let found = chain.iter().find(|link| {
+            words.0[0] & link.mask == link.value && (link.deep == 0 || matches_deeply(link.form))
+        });
         found.map_or(0, |link| link.form)
     }
 
     #[inline(always)]
     fn literal_words(self, shape: &Shape, words: &Words) -> u8 {
         let sources = shape.literal_fields.map(|piece| piece.get(words));
-        let any = |wanted: u32| sources.iter().fold(false, |any, &source| any | (source == wanted));
+        let any = |wanted: u32| {
+            sources
+                .iter()
+                .fold(false, |any, &source| any | (source == wanted))
+        };
         let long = any(LITERAL64) && self.has(Feature::Literal64);
-        shape.constant_words.max(u8::from(any(LITERAL))).max(2 * u8::from(long))
+        shape
+            .constant_words
+            .max(u8::from(any(LITERAL)))
+            .max(2 * u8::from(long))
     }
 }
 

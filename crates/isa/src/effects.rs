@@ -3,7 +3,9 @@
 use crate::operand::{graphics, image, value};
 use crate::tables::ShapeParts;
 use crate::{Access, Counters, File, Half, Inst, Registers};
-use wavesmith_isa_tables::{Allow, Class, Counter, Kind, Known, Operand, Role, SCC, Source, Tag, Trait};
+use wavesmith_isa_tables::{
+    Allow, Class, Counter, Kind, Known, Operand, Role, SCC, Source, Tag, Trait,
+};
 
 /// One more than the highest register of each file that an instruction names, or zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,16 +50,30 @@ impl Inst {
     fn named_accesses(&self, each: &mut impl FnMut(Access)) {
         for operand in self.shape().positional() {
             let mut vgprs = |first: u32, count: u32, role| {
-                let registers = Registers { file: File::Vgpr, first: first as u16, count: count as u16 };
-                each(Access { registers, role, reads: true, writes: false, half: None });
+                let registers = Registers {
+                    file: File::Vgpr,
+                    first: first as u16,
+                    count: count as u16,
+                };
+                each(Access {
+                    registers,
+                    role,
+                    reads: true,
+                    writes: false,
+                    half: None,
+                });
             };
             match operand.kind() {
                 Kind::Value => self.access(operand).into_iter().for_each(&mut *each),
                 Kind::ImageAddress => {
-                    image::address(self).iter().for_each(|&(first, count)| vgprs(first.into(), count.into(), Role::Address));
+                    image::address(self).iter().for_each(|&(first, count)| {
+                        vgprs(first.into(), count.into(), Role::Address)
+                    });
                 }
                 Kind::ExportSource => {
-                    graphics::export_source(self, operand).into_iter().for_each(|v| vgprs(v, 1, Role::stored(operand.role)));
+                    graphics::export_source(self, operand)
+                        .into_iter()
+                        .for_each(|v| vgprs(v, 1, Role::stored(operand.role)));
                 }
                 _ => {}
             }
@@ -68,15 +84,37 @@ impl Inst {
     fn implicit_accesses(&self, each: &mut impl FnMut(Access)) {
         let mut implicit = |file, first, count, reads, writes| {
             let registers = Registers { file, first, count };
-            each(Access { registers, role: Role::Implicit, reads, writes, half: None });
+            each(Access {
+                registers,
+                role: Role::Implicit,
+                reads,
+                writes,
+                half: None,
+            });
         };
         for operand in self.shape().implicit() {
-            let (file, first) = if operand.bias == SCC { (File::Scc, 0) } else { (File::Scalar, operand.bias) };
+            let (file, first) = if operand.bias == SCC {
+                (File::Scc, 0)
+            } else {
+                (File::Scalar, operand.bias)
+            };
             let count = operand.count[usize::from(self.isa.wave32)].into();
-            implicit(file, first, count, operand.allows(Allow::Reads), operand.allows(Allow::Writes));
+            implicit(
+                file,
+                first,
+                count,
+                operand.allows(Allow::Reads),
+                operand.allows(Allow::Writes),
+            );
         }
         // From gfx9, only GDS takes its range from M0.
-        if self.uses_gds() && !self.shape().implicit().iter().any(|o| o.bias == crate::scalar::M0) {
+        if self.uses_gds()
+            && !self
+                .shape()
+                .implicit()
+                .iter()
+                .any(|o| o.bias == crate::scalar::M0)
+        {
             implicit(File::Scalar, crate::scalar::M0, 1, true, false);
         }
     }
@@ -92,16 +130,37 @@ impl Inst {
             return None;
         } else if source >= value::VGPR {
             let (first, half) = value::vector(self, operand, source);
-            let file = if value::is_agpr(operand, &self.words) { File::Agpr } else { File::Vgpr };
-            (Registers { file, first: first as u16, count }, half)
+            let file = if value::is_agpr(operand, &self.words) {
+                File::Agpr
+            } else {
+                File::Vgpr
+            };
+            (
+                Registers {
+                    file,
+                    first: first as u16,
+                    count,
+                },
+                half,
+            )
         } else {
             let name = &self.isa.gpu().sources[source as usize];
             let (file, first, count) = match (Source::stored(name.kind), source) {
-                (Source::Sgpr | Source::Trap | Source::Special | Source::M0 | Source::Exec, _) => {
-                    (File::Scalar, name.canonical, count.min(128 - name.canonical))
-                }
-                (Source::ReadOnly, 251) => (File::Scalar, crate::scalar::VCC_LO, 2 - u16::from(self.isa.wave32)),
-                (Source::ReadOnly, 252) => (File::Scalar, crate::scalar::EXEC_LO, 2 - u16::from(self.isa.wave32)),
+                (Source::Sgpr | Source::Trap | Source::Special | Source::M0 | Source::Exec, _) => (
+                    File::Scalar,
+                    name.canonical,
+                    count.min(128 - name.canonical),
+                ),
+                (Source::ReadOnly, 251) => (
+                    File::Scalar,
+                    crate::scalar::VCC_LO,
+                    2 - u16::from(self.isa.wave32),
+                ),
+                (Source::ReadOnly, 252) => (
+                    File::Scalar,
+                    crate::scalar::EXEC_LO,
+                    2 - u16::from(self.isa.wave32),
+                ),
                 (Source::ReadOnly, 253) => (File::Scc, 0, 1),
                 _ => return None,
             };
@@ -116,7 +175,13 @@ impl Inst {
         } else if writes && half.is_none() && registers.file == File::Vgpr {
             reads |= self.keeps_rest_of_result();
         }
-        Some(Access { registers, role, reads, writes, half })
+        Some(Access {
+            registers,
+            role,
+            reads,
+            writes,
+            half,
+        })
     }
 
     /// SDWA with `UNUSED_PRESERVE`, and `op_sel` choosing the result's high half, write only part of a register.
@@ -124,7 +189,8 @@ impl Inst {
     fn keeps_rest_of_result(&self) -> bool {
         const DWORD: u32 = 6;
         const PRESERVE: u32 = 2;
-        self.get(Known::ResultHalf) != 0 || self.get(Known::ResultUnused) == PRESERVE && self.get(Known::ResultSelect) != DWORD
+        self.get(Known::ResultHalf) != 0
+            || self.get(Known::ResultUnused) == PRESERVE && self.get(Known::ResultSelect) != DWORD
     }
 
     fn returns(&self) -> bool {
@@ -158,7 +224,11 @@ impl Inst {
             return Counters(0);
         }
         if self.is(Trait::ReturnsInData) && counters & bit(Counter::Store) != 0 {
-            counters &= !bit(if self.returns() { Counter::Store } else { Counter::Load });
+            counters &= !bit(if self.returns() {
+                Counter::Store
+            } else {
+                Counter::Load
+            });
         }
         if self.uses_gds() {
             counters |= bit(Counter::Export);
@@ -176,15 +246,23 @@ impl Inst {
         let (counters, operands) = (Counters(self.shape().counters), self.shape().positional());
         let immediate = self.words.0[0] & 0xffff;
         for counter in counters.iter() {
-            let Some(limit) = self.isa.counter_limit(counter) else { continue };
+            let Some(limit) = self.isa.counter_limit(counter) else {
+                continue;
+            };
             let count = match (operands, counter) {
                 ([], _) => 0,
-                ([only], Counter::Load) if only.kind() == Kind::WaitCounts => self.get(Known::Vmcnt),
-                ([only], Counter::Export) if only.kind() == Kind::WaitCounts => self.get(Known::Expcnt),
+                ([only], Counter::Load) if only.kind() == Kind::WaitCounts => {
+                    self.get(Known::Vmcnt)
+                }
+                ([only], Counter::Export) if only.kind() == Kind::WaitCounts => {
+                    self.get(Known::Expcnt)
+                }
                 ([only], _) if only.kind() == Kind::WaitCounts => self.get(Known::Lgkmcnt),
                 ([register, _], _) if self.access(register).is_some() => continue,
                 // A wait for two counters has that of LDS in its low byte.
-                (_, Counter::Load | Counter::Store) if counters.contains(Counter::Ds) => immediate >> 8,
+                (_, Counter::Load | Counter::Store) if counters.contains(Counter::Ds) => {
+                    immediate >> 8
+                }
                 _ => immediate,
             };
             each(counter, count as u8 & limit);

@@ -19,7 +19,12 @@ impl Habits {
                 *vote += i64::from(flipped == flips) - i64::from(flipped == [0, 0]);
             }
         }
-        Habits((0..).zip(votes).map(|(bit, vote)| u8::from(vote > 0) << bit).sum())
+        Habits(
+            (0..)
+                .zip(votes)
+                .map(|(bit, vote)| u8::from(vote > 0) << bit)
+                .sum(),
+        )
     }
 
     /// Reads what `Display` wrote.
@@ -27,7 +32,10 @@ impl Habits {
         text.split_whitespace().try_fold(Habits(0), |habits, word| {
             match HABITS.iter().position(|known| *known == word) {
                 Some(bit) => Ok(Habits(habits.0 | 1 << bit)),
-                None => Err(format!("unknown default `{word}`; the known ones are {}", HABITS.join(" and "))),
+                None => Err(format!(
+                    "unknown default `{word}`; the known ones are {}",
+                    HABITS.join(" and ")
+                )),
             }
         })
     }
@@ -37,7 +45,10 @@ impl Habits {
     pub(crate) fn base(self, form: &Form, shape: &Shape) -> Words {
         let mut base = form.base;
         if self.0 != 0 {
-            for (_, flips) in (0..).zip(shape.habits).filter(|(bit, _)| self.0 >> bit & 1 != 0) {
+            for (_, flips) in (0..)
+                .zip(shape.habits)
+                .filter(|(bit, _)| self.0 >> bit & 1 != 0)
+            {
                 base.0[0] ^= flips[0];
                 base.0[1] ^= flips[1];
             }

@@ -131,7 +131,10 @@ impl Inst {
     /// The distance in bytes from the end of a branch or `s_call_b64` to its target.
     #[inline]
     pub fn branch_offset(&self) -> Option<i32> {
-        let branches = matches!(self.flow(), Flow::Branch | Flow::ConditionalBranch | Flow::Call);
+        let branches = matches!(
+            self.flow(),
+            Flow::Branch | Flow::ConditionalBranch | Flow::Call
+        );
         branches.then(|| 4 * i32::from(self.words.0[0] as i16))
     }
 
@@ -146,7 +149,11 @@ impl Inst {
 
     /// The constant, inline or literal, that a source operand holds; sign-extended from its size.
     pub fn constant(&self, role: Role) -> Option<i64> {
-        let operand = self.shape().positional().iter().find(|o| o.role == role as u8)?;
+        let operand = self
+            .shape()
+            .positional()
+            .iter()
+            .find(|o| o.role == role as u8)?;
         match operand.kind() {
             Kind::Value => constant::value_of(self, operand, value::source(operand, &self.words)),
             Kind::Constant => constant::value_of(self, operand, constant::LITERAL),
@@ -158,9 +165,20 @@ impl Inst {
     /// This compares names, so test the class or the mnemonic first.
     pub fn field(&self, name: &str) -> Option<u32> {
         let shape = self.shape();
-        let own = shape.encoding().fields.of(tables::fields()).iter().map(|f| (f.name, f.field));
-        let mut all = own.chain(shape.modifiers().iter().map(|modifier| (modifier.name, modifier.field)));
-        let found = all.find(|(known, _)| known.length() == name.len() && tables::text(*known) == name);
+        let own = shape
+            .encoding()
+            .fields
+            .of(tables::fields())
+            .iter()
+            .map(|f| (f.name, f.field));
+        let mut all = own.chain(
+            shape
+                .modifiers()
+                .iter()
+                .map(|modifier| (modifier.name, modifier.field)),
+        );
+        let found =
+            all.find(|(known, _)| known.length() == name.len() && tables::text(*known) == name);
         found.map(|(_, field)| field.get(&self.words))
     }
 
@@ -181,7 +199,11 @@ impl Inst {
 
     #[inline(always)]
     pub(crate) fn llvm_shows_halves(&self) -> bool {
-        if self.spelling.from_text { self.spelling.halves } else { self.isa.real_true16 }
+        if self.spelling.from_text {
+            self.spelling.halves
+        } else {
+            self.isa.real_true16
+        }
     }
 
     /// A field that its encoding may have; zero if it has not.

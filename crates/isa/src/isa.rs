@@ -17,8 +17,12 @@ pub struct Isa {
 impl Isa {
     pub fn new(target: &Target) -> Isa {
         let processor = target.processor;
-        let gpu = tables::gpus().iter().position(|gpu| tables::text(gpu.name) == processor.instruction_set);
-        let index = Processor::all().iter().position(|p| p.name == processor.name);
+        let gpu = tables::gpus()
+            .iter()
+            .position(|gpu| tables::text(gpu.name) == processor.instruction_set);
+        let index = Processor::all()
+            .iter()
+            .position(|p| p.name == processor.name);
         Isa {
             gpu: gpu.expect("every processor has its place in gpus.isa") as u8,
             processor: index.expect("every processor is in the table") as u8,
@@ -68,14 +72,18 @@ impl Isa {
             _ => format!("{prefix}[{first}:{}]", first + count.max(1) - 1),
         };
         let gpu = self.gpu();
-        let is_it = |s: &&wavesmith_isa_tables::SourceName| s.canonical == first && Source::stored(s.kind) != Source::Null;
+        let is_it = |s: &&wavesmith_isa_tables::SourceName| {
+            s.canonical == first && Source::stored(s.kind) != Source::Null
+        };
         match (file, gpu.sources[..128].iter().find(is_it)) {
             (File::Vgpr, _) => numbered("v", first),
             (File::Agpr, _) => numbered("a", first),
             (File::Scc, _) => "scc".to_owned(),
             (File::Scalar, Some(source)) => match Source::stored(source.kind) {
                 Source::Trap => numbered("ttmp", first - u16::from(gpu.first_trap)),
-                Source::Special | Source::Exec | Source::M0 if count == 1 => tables::text(source.name).to_owned(),
+                Source::Special | Source::Exec | Source::M0 if count == 1 => {
+                    tables::text(source.name).to_owned()
+                }
                 Source::Special | Source::Exec if count == 2 && source.pair.length() != 0 => {
                     tables::text(source.pair).to_owned()
                 }

@@ -43,9 +43,14 @@ pub fn names(isa: Isa) -> impl Iterator<Item = &'static str> {
 
 /// The instructions of a GPU, by name.
 pub fn entries(isa: Isa) -> Vec<Entry> {
-    let mut names: Vec<_> = tables::names_in(isa.gpu().mnemonics).map(|(name, entry)| (entry.value, entry.count, name)).collect();
+    let mut names: Vec<_> = tables::names_in(isa.gpu().mnemonics)
+        .map(|(name, entry)| (entry.value, entry.count, name))
+        .collect();
     names.sort_unstable();
-    let mut entries: Vec<_> = names.chunk_by(|a, b| a.0 == b.0).map(|names| entry(isa, names)).collect();
+    let mut entries: Vec<_> = names
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|names| entry(isa, names))
+        .collect();
     entries.sort_by_key(|entry| entry.mnemonic);
     entries
 }
@@ -54,41 +59,83 @@ fn entry(isa: Isa, names: &[(u16, u8, &'static str)]) -> Entry {
     let (first, count, _) = names[0];
     let (mnemonic, shape) = (tables::text(isa.form(first).mnemonic), isa.shape_of(first));
     let implicit = |access| {
-        let name = |operand: &Operand| if operand.bias == SCC { "scc" } else { tables::text(operand.name) };
-        shape.implicit().iter().filter(|operand| operand.allows(access)).map(name).collect()
+        let name = |operand: &Operand| {
+            if operand.bias == SCC {
+                "scc"
+            } else {
+                tables::text(operand.name)
+            }
+        };
+        shape
+            .implicit()
+            .iter()
+            .filter(|operand| operand.allows(access))
+            .map(name)
+            .collect()
     };
-    let counters = Counters(if shape.has(Trait::Waits) { 0 } else { shape.counters });
+    let counters = Counters(if shape.has(Trait::Waits) {
+        0
+    } else {
+        shape.counters
+    });
     Entry {
         mnemonic,
-        aliases: names.iter().map(|&(_, _, name)| name).filter(|name| *name != mnemonic).collect(),
+        aliases: names
+            .iter()
+            .map(|&(_, _, name)| name)
+            .filter(|name| *name != mnemonic)
+            .collect(),
         class: Class::stored(shape.class),
         counters: counters.iter().collect(),
         implicit_reads: implicit(Allow::Reads),
         implicit_writes: implicit(Allow::Writes),
-        forms: (first..first + u16::from(count)).map(|form| form_entry(isa, form)).collect(),
+        forms: (first..first + u16::from(count))
+            .map(|form| form_entry(isa, form))
+            .collect(),
     }
 }
 
 fn form_entry(isa: Isa, index: u16) -> FormEntry {
     let (form, shape) = (isa.form(index), isa.shape_of(index));
     let (encoding, size) = (shape.encoding(), 4 * usize::from(shape.words));
-    let fields = encoding.fields.of(tables::fields()).iter().take(encoding.own_fields as usize);
-    let runs = |field: wavesmith_isa_tables::Field| field.0.iter().filter(|p| p.width != 0).map(|p| (p.position, p.width)).collect();
+    let fields = encoding
+        .fields
+        .of(tables::fields())
+        .iter()
+        .take(encoding.own_fields as usize);
+    let runs = |field: wavesmith_isa_tables::Field| {
+        field
+            .0
+            .iter()
+            .filter(|p| p.width != 0)
+            .map(|p| (p.position, p.width))
+            .collect()
+    };
     FormEntry {
         syntax: syntax(isa, index),
         encoding: tables::text(encoding.name),
         opcode: form.opcode,
         size,
-        operands: shape.positional().iter().map(|operand| (label(operand), describe(isa, operand))).collect(),
-        fields: fields.map(|field| (tables::text(field.name), runs(field.field))).collect(),
+        operands: shape
+            .positional()
+            .iter()
+            .map(|operand| (label(operand), describe(isa, operand)))
+            .collect(),
+        fields: fields
+            .map(|field| (tables::text(field.name), runs(field.field)))
+            .collect(),
         base: bytemuck::bytes_of(&form.base)[..size].to_vec(),
-        operand_bits: bytemuck::bytes_of(&shape.said.zip(shape.fixed, |said, fixed| said & !fixed))[..size].to_vec(),
+        operand_bits: bytemuck::bytes_of(&shape.said.zip(shape.fixed, |said, fixed| said & !fixed))
+            [..size]
+            .to_vec(),
     }
 }
 
 fn label(operand: &Operand) -> &'static str {
     match operand.kind() {
-        Kind::Value | Kind::Integer | Kind::ImageAddress | Kind::ExportSource => tables::text(operand.name),
+        Kind::Value | Kind::Integer | Kind::ImageAddress | Kind::ExportSource => {
+            tables::text(operand.name)
+        }
         Kind::Branch => "label",
         kind => kind.word(),
     }
@@ -100,7 +147,14 @@ pub(crate) fn syntax(isa: Isa, form: u16) -> String {
     let mut text = tables::text(isa.form(form).printed).to_owned();
     let mut separator = " ";
     for operand in shape.positional() {
-        text += std::mem::replace(&mut separator, if operand.allows(Allow::NoComma) { " " } else { ", " });
+        text += std::mem::replace(
+            &mut separator,
+            if operand.allows(Allow::NoComma) {
+                " "
+            } else {
+                ", "
+            },
+        );
         text += label(operand);
         let count = operand.count[usize::from(isa.wave32)];
         match operand.kind() {
@@ -119,7 +173,11 @@ pub(crate) fn syntax(isa: Isa, form: u16) -> String {
             Kind::Choice | Kind::TemporalHint => format!("{name}:NAME"),
             _ => format!("{name}:N"),
         };
-        text += &if modifier.allows(Allow::Required) { format!(" {written}") } else { format!(" [{written}]") };
+        text += &if modifier.allows(Allow::Required) {
+            format!(" {written}")
+        } else {
+            format!(" [{written}]")
+        };
     }
     text
 }
@@ -127,7 +185,13 @@ pub(crate) fn syntax(isa: Isa, form: u16) -> String {
 /// What an operand may be, in words.
 pub(crate) fn describe(isa: Isa, operand: &Operand) -> String {
     let fixed = match operand.kind() {
-        Kind::Value if !operand.field.exists() => if isa.wave32 { "`vcc_lo`" } else { "`vcc`" },
+        Kind::Value if !operand.field.exists() => {
+            if isa.wave32 {
+                "`vcc_lo`"
+            } else {
+                "`vcc`"
+            }
+        }
         Kind::Value => return describe_value(isa, operand),
         Kind::Integer => {
             let (low, high) = crate::operand::integer::range(operand);
@@ -166,34 +230,68 @@ fn describe_value(isa: Isa, operand: &Operand) -> String {
         (Allow::Vgpr, registers("a", "VGPR")),
         (Allow::Agpr, registers("an", "AGPR")),
         (Allow::Sgpr, registers("an", "SGPR")),
-        (Allow::M0, if operand.allows(Allow::Sgpr) { String::new() } else { "`m0`".to_owned() }),
-        (Allow::Inline, format!("{} constant ({number})", if operand.allows(Allow::Literal) { "a" } else { "an inline" })),
+        (
+            Allow::M0,
+            if operand.allows(Allow::Sgpr) {
+                String::new()
+            } else {
+                "`m0`".to_owned()
+            },
+        ),
+        (
+            Allow::Inline,
+            format!(
+                "{} constant ({number})",
+                if operand.allows(Allow::Literal) {
+                    "a"
+                } else {
+                    "an inline"
+                }
+            ),
+        ),
     ];
-    let allowed = choices.into_iter().filter(|(option, text)| operand.allows(*option) && !text.is_empty());
-    allowed.map(|(_, text)| text).collect::<Vec<_>>().join(" or ")
+    let allowed = choices
+        .into_iter()
+        .filter(|(option, text)| operand.allows(*option) && !text.is_empty());
+    allowed
+        .map(|(_, text)| text)
+        .collect::<Vec<_>>()
+        .join(" or ")
 }
 
 /// Every GPU, the oldest first, without the generic targets.
 pub fn gpus() -> impl Iterator<Item = Isa> {
-    let real = Processor::all().iter().filter(|processor| !processor.name.contains("generic"));
+    let real = Processor::all()
+        .iter()
+        .filter(|processor| !processor.name.contains("generic"));
     real.map(|processor| Isa::new(&Target::new(processor)))
 }
 
 /// The GPUs that pass a test, as runs: `gfx600 to gfx90c, gfx1010`.
 pub(crate) fn gpus_where(test: impl Fn(Isa) -> bool) -> Option<String> {
-    let all: Vec<_> = gpus().map(|isa| (test(isa), isa.processor().name)).collect();
+    let all: Vec<_> = gpus()
+        .map(|isa| (test(isa), isa.processor().name))
+        .collect();
     let run = |run: &[(bool, &str)]| match run {
         [(_, only)] => (*only).to_owned(),
         _ => format!("{} to {}", run[0].1, run[run.len() - 1].1),
     };
-    let runs: Vec<_> = all.chunk_by(|a, b| a.0 == b.0).filter(|run| run[0].0).map(run).collect();
+    let runs: Vec<_> = all
+        .chunk_by(|a, b| a.0 == b.0)
+        .filter(|run| run[0].0)
+        .map(run)
+        .collect();
     (!runs.is_empty()).then(|| runs.join(", "))
 }
 
 /// The GPUs whose assembler takes this name.
 pub fn gpus_with(name: &str) -> Option<String> {
-    let anywhere = tables::gpus().iter().any(|gpu| tables::look_up(gpu.mnemonics, name.as_bytes()).is_some());
-    anywhere.then(|| gpus_where(|isa| isa.knows(name))).flatten()
+    let anywhere = tables::gpus()
+        .iter()
+        .any(|gpu| tables::look_up(gpu.mnemonics, name.as_bytes()).is_some());
+    anywhere
+        .then(|| gpus_where(|isa| isa.knows(name)))
+        .flatten()
 }
 
 /// The name on `isa` of the instruction that `other` calls `name`.
@@ -201,19 +299,31 @@ fn translated(isa: Isa, other: Isa, name: &str) -> Option<&'static str> {
     let theirs = tables::look_up(other.gpu().mnemonics, name.as_bytes())?.value;
     // One original name can stand for two instructions, only one of which writes a carry.
     let identity = |isa: Isa, form: u16| {
-        let carries = isa.shape_of(form).positional().iter().any(|operand| operand.role == Role::CarryOut as u8);
+        let carries = isa
+            .shape_of(form)
+            .positional()
+            .iter()
+            .any(|operand| operand.role == Role::CarryOut as u8);
         (isa.form(form).original, carries)
     };
     let (wanted, original) = (identity(other, theirs), other.form(theirs).original);
     let mut forms = 0..isa.gpu().forms.count as u16;
-    let same = forms.find(|&form| isa.form(form).original == original && identity(isa, form) == wanted)?;
+    let same =
+        forms.find(|&form| isa.form(form).original == original && identity(isa, form) == wanted)?;
     Some(tables::text(isa.form(same).mnemonic))
 }
 
 /// This GPU's name for the instruction that the nearest GPU to know `name` means by it.
 pub fn name_here(isa: Isa, name: &str) -> Option<&'static str> {
-    let age = |isa: Isa| isa.processor().version.iter().fold(0, |all, &part| all * 16 + i32::from(part));
-    let nearest = gpus().filter(|other| other.knows(name)).min_by_key(|&other| (age(other) - age(isa)).abs())?;
+    let age = |isa: Isa| {
+        isa.processor()
+            .version
+            .iter()
+            .fold(0, |all, &part| all * 16 + i32::from(part))
+    };
+    let nearest = gpus()
+        .filter(|other| other.knows(name))
+        .min_by_key(|&other| (age(other) - age(isa)).abs())?;
     translated(isa, nearest, name)
 }
 
@@ -226,5 +336,8 @@ pub fn names_elsewhere(isa: Isa, name: &str) -> Vec<(&'static str, String)> {
             names.push(found);
         }
     }
-    names.into_iter().filter_map(|found| Some((found, gpus_where(|other| on(other) == Some(found))?))).collect()
+    names
+        .into_iter()
+        .filter_map(|found| Some((found, gpus_where(|other| on(other) == Some(found))?)))
+        .collect()
 }

@@ -44,11 +44,17 @@ impl Rules {
     pub const ALL: Rules = Rules((1 << RULES.len()) - 1);
 
     pub fn named(name: &[u8]) -> Option<Rule> {
-        RULES.iter().find(|(_, word)| word.as_bytes() == name).map(|&(rule, _)| rule)
+        RULES
+            .iter()
+            .find(|(_, word)| word.as_bytes() == name)
+            .map(|&(rule, _)| rule)
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        RULES.iter().filter(move |(rule, _)| self.contains(*rule)).map(|&(_, name)| name)
+        RULES
+            .iter()
+            .filter(move |(rule, _)| self.contains(*rule))
+            .map(|&(_, name)| name)
     }
 
     pub fn contains(self, rule: Rule) -> bool {
@@ -58,8 +64,6 @@ impl Rules {
     pub fn add(&mut self, rule: Rule) {
         self.0 |= 1 << rule as u16;
     }
-
-    
 }
 
 /// Receives each broken rule with the reason.
@@ -90,7 +94,7 @@ fn check_rarer(inst: &Inst, report: Report) {
     if inst.is(Trait::IndexKey) {
         index_key(inst, report);
     }
-    
+
     if inst.is(Trait::WideDpp) {
         dpp::check_wide(inst, report);
     }
@@ -106,7 +110,10 @@ fn check_rarer(inst: &Inst, report: Report) {
 }
 
 fn values(inst: &Inst) -> impl Iterator<Item = &'static Operand> + use<> {
-    inst.shape().positional().iter().filter(|operand| operand.kind() == Kind::Value)
+    inst.shape()
+        .positional()
+        .iter()
+        .filter(|operand| operand.kind() == Kind::Value)
 }
 
 fn registers(inst: &Inst, role: Role) -> Option<Registers> {
@@ -120,20 +127,36 @@ fn constant_bus(inst: &Inst, report: Report) {
     let mut used = 0;
     inst.each_half(|half| {
         let shape = half.shape();
-        let implicit = shape.implicit().iter().filter(|o| o.bias == crate::scalar::VCC_LO || o.bias == crate::scalar::M0);
-        for operand in shape.positional().iter().chain(implicit).filter(|o| o.allows(Allow::Reads)) {
+        let implicit = shape
+            .implicit()
+            .iter()
+            .filter(|o| o.bias == crate::scalar::VCC_LO || o.bias == crate::scalar::M0);
+        for operand in shape
+            .positional()
+            .iter()
+            .chain(implicit)
+            .filter(|o| o.allows(Allow::Reads))
+        {
             let source = match operand.kind() {
                 Kind::Value => value::source(operand, &half.words),
                 Kind::Constant => constant::LITERAL,
                 _ => continue,
             };
-            let Some(name) = half.isa.gpu().sources.get(source as usize) else { continue };
+            let Some(name) = half.isa.gpu().sources.get(source as usize) else {
+                continue;
+            };
             let size = value::count(half, operand);
             let use_of_bus = match Source::stored(name.kind) {
                 // LLVM counts a VCC that no field names as the whole pair, in wave32 too.
-                _ if !operand.field.exists() && operand.kind() == Kind::Value => (source, if source == 106 { 2 } else { 1 }),
-                Source::M0 if half.is(Trait::LaneInM0) && operand.role == Role::Source1 as u8 => continue,
-                Source::Sgpr | Source::Trap | Source::Special | Source::M0 | Source::Exec => (name.canonical.into(), size),
+                _ if !operand.field.exists() && operand.kind() == Kind::Value => {
+                    (source, if source == 106 { 2 } else { 1 })
+                }
+                Source::M0 if half.is(Trait::LaneInM0) && operand.role == Role::Source1 as u8 => {
+                    continue;
+                }
+                Source::Sgpr | Source::Trap | Source::Special | Source::M0 | Source::Exec => {
+                    (name.canonical.into(), size)
+                }
                 Source::ReadOnly | Source::Aperture => (source, 1),
                 Source::Literal | Source::Literal64 => (constant::LITERAL, size),
                 _ => continue,
@@ -146,10 +169,16 @@ fn constant_bus(inst: &Inst, report: Report) {
     });
     if !inst.isa.has(Feature::TwoScalars) || inst.is(Trait::OneScalar) {
         if used > 1 {
-            report(Rule::ConstantBus, "this instruction can read only one scalar register or literal (the constant bus limit)");
+            report(
+                Rule::ConstantBus,
+                "this instruction can read only one scalar register or literal (the constant bus limit)",
+            );
         }
     } else if used > 2 {
-        report(Rule::ConstantBus, "this instruction can read only two scalar registers or literals (the constant bus limit)");
+        report(
+            Rule::ConstantBus,
+            "this instruction can read only two scalar registers or literals (the constant bus limit)",
+        );
     }
 }
 
@@ -158,37 +187,59 @@ fn buffer(inst: &Inst, report: Report) {
         report(Rule::TfeStore, "`tfe` has no meaning on a store");
     }
     if inst.get(Known::Tfe) != 0 && inst.has(Tag::Atomic) && inst.get(Known::Returns) == 0 {
-        report(Rule::TfeStore, "`tfe` has no meaning on an atomic that does not return a value");
+        report(
+            Rule::TfeStore,
+            "`tfe` has no meaning on an atomic that does not return a value",
+        );
     }
     if inst.get(Known::Addr64) != 0 && inst.get(Known::Offen) | inst.get(Known::Idxen) != 0 {
-        report(Rule::OperandClass, "`addr64` goes with neither `offen` nor `idxen`");
+        report(
+            Rule::OperandClass,
+            "`addr64` goes with neither `offen` nor `idxen`",
+        );
     }
 }
 
 fn index_key(inst: &Inst, report: Report) {
     let key = &inst.shape().modifiers()[0];
     if key.field.get(&inst.words) >= key.count[usize::from(inst.isa.wave32)].into() {
-        report(Rule::OpSel, "`index_key` is beyond the sets of indices that the register holds in this wave size");
+        report(
+            Rule::OpSel,
+            "`index_key` is beyond the sets of indices that the register holds in this wave size",
+        );
     }
 }
 
 /// A result of more than four registers is written while the accumulator is still being read.
 fn whole_accumulator(inst: &Inst, report: Report) {
-    let [result, _, _, sum, ..] = inst.shape().positional() else { return };
+    let [result, _, _, sum, ..] = inst.shape().positional() else {
+        return;
+    };
     let [to, from] = [result, sum].map(|operand| value::source(operand, &inst.words));
     let count = u32::from(result.count[0]);
     if count > 4 && from >= value::VGPR && (1..count).contains(&to.abs_diff(from)) {
-        report(Rule::Overlap, "the accumulator must be the destination's registers or none of them");
+        report(
+            Rule::Overlap,
+            "the accumulator must be the destination's registers or none of them",
+        );
     }
 }
 
 /// On gfx1250 packed 32-bit math reads only the low word of a scalar source.
 fn scalar_pairs(inst: &Inst, report: Report) {
     let selects = ["op_sel", "op_sel_hi"].map(|name| inst.field(name).unwrap_or(0));
-    for (index, role) in [Role::Source0, Role::Source1, Role::Source2].into_iter().enumerate() {
-        let scalar = registers(inst, role).is_some_and(|registers| registers.file == File::Scalar && registers.first < inst.isa.gpu().sgprs);
+    for (index, role) in [Role::Source0, Role::Source1, Role::Source2]
+        .into_iter()
+        .enumerate()
+    {
+        let scalar = registers(inst, role).is_some_and(|registers| {
+            registers.file == File::Scalar && registers.first < inst.isa.gpu().sgprs
+        });
         if scalar && (selects[0] | selects[1]) >> index & 1 != 0 {
-            return report(Rule::OpSel, "`op_sel` and `op_sel_hi` must be 0 for a scalar source of this instruction");
+            return report(
+                Rule::OpSel,
+                "`op_sel` and `op_sel_hi` must be 0 for a scalar source of this instruction",
+            );
         }
     }
 }
@@ -202,28 +253,55 @@ fn dual_banks(halves: &[Inst; 2], report: Report) {
     }
     let vgprs = |half: &Inst, role| {
         let accumulates = values(half).any(|o| o.allows(Allow::Reads) && o.allows(Allow::Writes));
-        let role = if accumulates && role == Role::Source2 { Role::Destination } else { role };
+        let role = if accumulates && role == Role::Source2 {
+            Role::Destination
+        } else {
+            role
+        };
         registers(half, role).filter(|registers| registers.file == File::Vgpr)
     };
     if let [Some(x), Some(y)] = halves.each_ref().map(|half| vgprs(half, Role::Destination))
         && x.overlaps(y)
     {
-        report(Rule::Overlap, "the two halves must write different registers");
+        report(
+            Rule::Overlap,
+            "the two halves must write different registers",
+        );
     }
-    if first.isa.has(Feature::DualMovePorts) && halves.iter().all(|half| half.mnemonic() == "v_dual_mov_b32") {
+    if first.isa.has(Feature::DualMovePorts)
+        && halves
+            .iter()
+            .all(|half| half.mnemonic() == "v_dual_mov_b32")
+    {
         return;
     }
-        // LLVM checks no banks here.
+    // LLVM checks no banks here.
     if long && halves.iter().any(|half| half.has(Tag::Dot)) {
         return;
     }
     for (role, banks, reason) in [
-        (Role::Source0, 4, "the first sources of the two halves must differ in their register number modulo 4"),
-        (Role::Source1, 4, "the second sources of the two halves must differ in their register number modulo 4"),
-        (Role::Source2, if long { 4 } else { 2 }, "the addends of the two halves must be in different VGPR banks"),
+        (
+            Role::Source0,
+            4,
+            "the first sources of the two halves must differ in their register number modulo 4",
+        ),
+        (
+            Role::Source1,
+            4,
+            "the second sources of the two halves must differ in their register number modulo 4",
+        ),
+        (
+            Role::Source2,
+            if long { 4 } else { 2 },
+            "the addends of the two halves must be in different VGPR banks",
+        ),
     ] {
-        let [Some(x), Some(y)] = halves.each_ref().map(|half| vgprs(half, role)) else { continue };
-        let banks_of = |r: Registers| (r.first..r.first + r.count).fold(0, |all, number| all | 1 << (number % banks));
+        let [Some(x), Some(y)] = halves.each_ref().map(|half| vgprs(half, role)) else {
+            continue;
+        };
+        let banks_of = |r: Registers| {
+            (r.first..r.first + r.count).fold(0, |all, number| all | 1 << (number % banks))
+        };
         if banks_of(x) & banks_of(y) != 0 && !(x == y && first.isa.has(Feature::DualSameSource)) {
             return report(Rule::Banks, reason);
         }

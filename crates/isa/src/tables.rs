@@ -1,6 +1,9 @@
 //! The compiled description, read in place.
 
-use wavesmith_isa_tables::{Encoding, Entry, Form, Gpu, Link, NamedField, NamedValue, Names, Operand, Run, Shape, Text, hash};
+use wavesmith_isa_tables::{
+    Encoding, Entry, Form, Gpu, Link, NamedField, NamedValue, Names, Operand, Run, Shape, Text,
+    hash,
+};
 
 #[repr(C, align(64))]
 struct Aligned<const N: usize>([u8; N]);
@@ -40,7 +43,9 @@ pub fn text(text: Text) -> &'static str {
 #[inline(always)]
 pub fn padded<const N: usize>(text: Text) -> &'static [u8; N] {
     const { assert!(N <= Text::PADDED) };
-    TEXT.as_bytes()[text.start()..].first_chunk().unwrap_or(&[b' '; N])
+    TEXT.as_bytes()[text.start()..]
+        .first_chunk()
+        .unwrap_or(&[b' '; N])
 }
 
 #[inline]
@@ -51,7 +56,10 @@ pub fn look_up(table: Run, name: &[u8]) -> Option<&'static Entry> {
         let entry = &table[slot & (table.len() - 1)];
         match entry.name.length() {
             0 => return None,
-            length if length == name.len() && TEXT.as_bytes()[entry.name.start()..][..length] == *name => {
+            length
+                if length == name.len()
+                    && TEXT.as_bytes()[entry.name.start()..][..length] == *name =>
+            {
                 return Some(entry);
             }
             _ => slot = slot.wrapping_add(1),
@@ -61,7 +69,10 @@ pub fn look_up(table: Run, name: &[u8]) -> Option<&'static Entry> {
 
 /// The names in a hash table, in no order.
 pub fn names_in(table: Run) -> impl Iterator<Item = (&'static str, &'static Entry)> {
-    let used = table.of(entries()).iter().filter(|entry| entry.name.length() != 0);
+    let used = table
+        .of(entries())
+        .iter()
+        .filter(|entry| entry.name.length() != 0);
     used.map(|entry| (text(entry.name), entry))
 }
 
@@ -70,12 +81,16 @@ pub fn named_values(gpu: &Gpu, names: Names) -> &'static [NamedValue] {
 }
 
 pub fn name_of(gpu: &Gpu, names: Names, value: u32) -> Option<&'static str> {
-    let found = named_values(gpu, names).iter().find(|named| named.value == value);
+    let found = named_values(gpu, names)
+        .iter()
+        .find(|named| named.value == value);
     found.map(|named| text(named.name))
 }
 
 pub fn value_of(gpu: &Gpu, names: Names, name: &[u8]) -> Option<u32> {
-    let found = named_values(gpu, names).iter().find(|named| text(named.name).as_bytes() == name);
+    let found = named_values(gpu, names)
+        .iter()
+        .find(|named| text(named.name).as_bytes() == name);
     found.map(|named| named.value)
 }
 
@@ -95,7 +110,8 @@ impl ShapeParts for Shape {
 
     #[inline(always)]
     fn modifiers(&self) -> &'static [Operand] {
-        &operands()[self.operands as usize + usize::from(self.positional_count)..][..self.modifier_count.into()]
+        &operands()[self.operands as usize + usize::from(self.positional_count)..]
+            [..self.modifier_count.into()]
     }
 
     #[inline(always)]

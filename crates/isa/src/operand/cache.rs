@@ -16,7 +16,11 @@ const BYPASS: u32 = 8;
 const SYSTEM_SCOPE: u32 = 3;
 
 fn kind(inst: &Inst) -> u8 {
-    if inst.has(Tag::Atomic) { 2 } else { u8::from(inst.has(Tag::Store)) }
+    if inst.has(Tag::Atomic) {
+        2
+    } else {
+        u8::from(inst.has(Tag::Store))
+    }
 }
 
 pub fn print_hint(inst: &Inst, hint: u32, line: &mut Line) {
@@ -47,37 +51,74 @@ pub fn read_hint(cursor: &mut Cursor, detail: &mut u8) -> parse::Result<u32> {
         return cursor.integer_in(0, 7, "`th`");
     }
     let (start, word, gpu) = (cursor.at, cursor.word(), cursor.isa.gpu());
-    let found = (0..).zip(KINDS).find_map(|(kind, names)| Some((kind, tables::value_of(gpu, names, word)?)));
+    let found = (0..)
+        .zip(KINDS)
+        .find_map(|(kind, names)| Some((kind, tables::value_of(gpu, names, word)?)));
     let value;
     (*detail, value) = match found {
         Some(found) => found,
         None if word == b"TH_DEFAULT" => (ANY_KIND, 0),
         None => {
-            let kind = usize::from(word.starts_with(b"TH_S")) + 2 * usize::from(word.starts_with(b"TH_A"));
-            return Err(parse::unknown_name(cursor, start, word, KINDS[kind], "a temporal hint"));
+            let kind =
+                usize::from(word.starts_with(b"TH_S")) + 2 * usize::from(word.starts_with(b"TH_A"));
+            return Err(parse::unknown_name(
+                cursor,
+                start,
+                word,
+                KINDS[kind],
+                "a temporal hint",
+            ));
         }
     };
     Ok(value)
 }
 
-pub fn encode_hint(encoder: &mut Encoder, modifier: &Operand, given: &Modifier, statement: &Statement) -> Result<(), Why> {
+pub fn encode_hint(
+    encoder: &mut Encoder,
+    modifier: &Operand,
+    given: &Modifier,
+    statement: &Statement,
+) -> Result<(), Why> {
     let (hint, says_bypass) = (given.value as u32 % BYPASS, given.value as u32 >= BYPASS);
     let kind = kind(&encoder.inst);
     if given.detail == NUMBER {
-        encoder.require(false, Rule::CachePolicy, Why::Because("`th` takes a name, such as `TH_LOAD_NT`"))?;
+        encoder.require(
+            false,
+            Rule::CachePolicy,
+            Why::Because("`th` takes a name, such as `TH_LOAD_NT`"),
+        )?;
     } else if hint != 0 && given.detail != kind {
         return Err(Why::Because(
-            ["a load takes a `TH_LOAD_` hint", "a store takes a `TH_STORE_` hint", "an atomic takes a `TH_ATOMIC_` hint"][usize::from(kind)],
+            [
+                "a load takes a `TH_LOAD_` hint",
+                "a store takes a `TH_STORE_` hint",
+                "an atomic takes a `TH_ATOMIC_` hint",
+            ][usize::from(kind)],
         ));
     }
     if hint > modifier.field.limit() {
-        return Err(Why::Because("scalar memory has only the hints RT, NT, HT, LU and BYPASS"));
+        return Err(Why::Because(
+            "scalar memory has only the hints RT, NT, HT, LU and BYPASS",
+        ));
     }
     let is_scope = |m: &&Operand| m.kind() == Kind::Choice && m.number == Names::Scope as u8;
-    let key = encoder.inst.shape().modifiers().iter().find(is_scope).map(|scope| scope.role);
-    let system = statement.modifiers().iter().any(|m| Some(m.key) == key && m.value == SYSTEM_SCOPE.into());
+    let key = encoder
+        .inst
+        .shape()
+        .modifiers()
+        .iter()
+        .find(is_scope)
+        .map(|scope| scope.role);
+    let system = statement
+        .modifiers()
+        .iter()
+        .any(|m| Some(m.key) == key && m.value == SYSTEM_SCOPE.into());
     let refusal = Why::Because("this hint is `BYPASS` at `scope:SCOPE_SYS` and only there");
-    encoder.require(hint != 3 || system == says_bypass, Rule::CachePolicy, refusal)?;
+    encoder.require(
+        hint != 3 || system == says_bypass,
+        Rule::CachePolicy,
+        refusal,
+    )?;
     encoder.set(modifier.field, hint);
     Ok(())
 }

@@ -15,8 +15,12 @@ fn wait_counts(isa: Isa) -> [Count; 3] {
 }
 
 fn counts_in(sopp: &wavesmith_isa_tables::Encoding) -> [Count; 3] {
-    [("vmcnt", Known::Vmcnt), ("expcnt", Known::Expcnt), ("lgkmcnt", Known::Lgkmcnt)]
-        .map(|(name, field)| (name, sopp.known[field as usize]))
+    [
+        ("vmcnt", Known::Vmcnt),
+        ("expcnt", Known::Expcnt),
+        ("lgkmcnt", Known::Lgkmcnt),
+    ]
+    .map(|(name, field)| (name, sopp.known[field as usize]))
 }
 
 fn dependency_counts(isa: Isa) -> Vec<Count> {
@@ -29,14 +33,20 @@ fn dependency_counts(isa: Isa) -> Vec<Count> {
         ("depctr_va_vcc", 1, 1),
         ("depctr_vm_vsrc", 2, 3),
     ];
-    let present = all.into_iter().skip(usize::from(!isa.has(Feature::HoldCount)));
-    present.map(|(name, position, width)| (name, Piece::new(position, width).into())).collect()
+    let present = all
+        .into_iter()
+        .skip(usize::from(!isa.has(Feature::HoldCount)));
+    present
+        .map(|(name, position, width)| (name, Piece::new(position, width).into()))
+        .collect()
 }
 
 /// The immediate that waits for nothing.
 fn no_waits(counts: &[Count]) -> Words {
     let mut words = Words::default();
-    counts.iter().for_each(|(_, field)| field.set(&mut words, u32::MAX));
+    counts
+        .iter()
+        .for_each(|(_, field)| field.set(&mut words, u32::MAX));
     words
 }
 
@@ -44,7 +54,11 @@ fn no_waits(counts: &[Count]) -> Words {
 fn print_counts(inst: &Inst, counts: &[Count], line: &mut Line) {
     let waits = |(_, field): &&Count| field.get(&inst.words) != field.limit();
     let all = !counts.iter().any(|count| waits(&count));
-    for (index, (name, field)) in counts.iter().filter(|count| all || waits(count)).enumerate() {
+    for (index, (name, field)) in counts
+        .iter()
+        .filter(|count| all || waits(count))
+        .enumerate()
+    {
         if index > 0 {
             line.byte(b' ');
         }
@@ -78,9 +92,14 @@ fn read_counts(cursor: &mut Cursor, counts: &[Count], repeats: bool) -> Result<O
     loop {
         let (start, word) = (cursor.here(), cursor.word());
         let saturating = word.strip_suffix(b"_sat").filter(|_| repeats);
-        let Some(index) = counts.iter().position(|(name, _)| name.as_bytes().eq_ignore_ascii_case(saturating.unwrap_or(word))) else {
+        let Some(index) = counts.iter().position(|(name, _)| {
+            name.as_bytes()
+                .eq_ignore_ascii_case(saturating.unwrap_or(word))
+        }) else {
             let names: Vec<_> = counts.iter().map(|(name, _)| *name).collect();
-            return Err(cursor.error_at(start, "unknown counter").with_help(format!("the counters are {}", names.join(", "))));
+            return Err(cursor
+                .error_at(start, "unknown counter")
+                .with_help(format!("the counters are {}", names.join(", "))));
         };
         if !repeats && seen >> index & 1 != 0 {
             return Err(cursor.error_at(start, "this counter is given twice"));
@@ -126,11 +145,19 @@ pub fn print_delay(inst: &Inst, bits: u32, line: &mut Line) {
     if bits & 0x7ff == 0 {
         return line.byte(b'0');
     }
-    for (index, (part, _, name)) in parts.into_iter().filter(|&(_, value, _)| value != 0).enumerate() {
+    for (index, (part, _, name)) in parts
+        .into_iter()
+        .filter(|&(_, value, _)| value != 0)
+        .enumerate()
+    {
         line.str(if index == 0 { "" } else { " | " });
         line.str(part);
         line.byte(b'(');
-        line.str(name.unwrap_or(if part == "instskip" { "/* invalid instskip value */" } else { "/* invalid instid value */" }));
+        line.str(name.unwrap_or(if part == "instskip" {
+            "/* invalid instskip value */"
+        } else {
+            "/* invalid instid value */"
+        }));
         line.byte(b')');
     }
 }
@@ -143,12 +170,18 @@ pub fn read_delay(cursor: &mut Cursor) -> Result<Option<u32>> {
     let mut bits = 0;
     loop {
         let start = cursor.here();
-        let Some(&(part, shift, _, names)) = DELAY.iter().find(|(part, ..)| cursor.eat_call(part)) else {
-            return Err(cursor.error_at(start, "expected `instid0(...)`, `instskip(...)` or `instid1(...)`"));
+        let Some(&(part, shift, _, names)) = DELAY.iter().find(|(part, ..)| cursor.eat_call(part))
+        else {
+            return Err(cursor.error_at(
+                start,
+                "expected `instid0(...)`, `instskip(...)` or `instid1(...)`",
+            ));
         };
         let (start, word) = (cursor.here(), cursor.word());
         let value = tables::value_of(cursor.isa.gpu(), names, word);
-        bits |= value.ok_or_else(|| parse::unknown_name(cursor, start, word, names, &format!("a value of `{part}`")))? << shift;
+        bits |= value.ok_or_else(|| {
+            parse::unknown_name(cursor, start, word, names, &format!("a value of `{part}`"))
+        })? << shift;
         cursor.expect(b')')?;
         if !cursor.eat(b'|') {
             return Ok(Some(bits));
@@ -194,7 +227,8 @@ pub fn print_hardware_register(inst: &Inst, bits: u32, line: &mut Line) {
 pub fn read_hardware_register(cursor: &mut Cursor) -> Result<Option<u32>> {
     let mut parts = [None; 3];
     let read_part = |cursor: &mut Cursor, index| match index {
-        0 => read_named(cursor, Names::HardwareRegister, 63, "a hardware register").map(|(id, _)| Some(id)),
+        0 => read_named(cursor, Names::HardwareRegister, 63, "a hardware register")
+            .map(|(id, _)| Some(id)),
         1 => cursor.integer_in(0, 31, "a bit offset").map(Some),
         _ => cursor.integer_in(1, 32, "a number of bits").map(Some),
     };
@@ -209,9 +243,16 @@ pub fn read_hardware_register(cursor: &mut Cursor) -> Result<Option<u32>> {
     } else if cursor.eat(b'{') {
         while parts == [None; 3] && cursor.peek() != b'}' || cursor.eat(b',') {
             let (start, word) = (cursor.here(), cursor.word());
-            let index = ["id", "offset", "size"].iter().position(|name| name.as_bytes() == word);
+            let index = ["id", "offset", "size"]
+                .iter()
+                .position(|name| name.as_bytes() == word);
             let index = index.filter(|&index| parts[index].is_none());
-            let index = index.ok_or_else(|| cursor.error_at(start, "expected `id`, `offset` or `size`, each at most once"))?;
+            let index = index.ok_or_else(|| {
+                cursor.error_at(
+                    start,
+                    "expected `id`, `offset` or `size`, each at most once",
+                )
+            })?;
             cursor.expect(b':')?;
             parts[index] = read_part(cursor, index)?;
         }
@@ -220,7 +261,9 @@ pub fn read_hardware_register(cursor: &mut Cursor) -> Result<Option<u32>> {
         return Ok(None);
     }
     let [id, offset, size] = parts;
-    Ok(Some(id.unwrap_or(0) | offset.unwrap_or(0) << 6 | (size.unwrap_or(32) - 1) << 11))
+    Ok(Some(
+        id.unwrap_or(0) | offset.unwrap_or(0) << 6 | (size.unwrap_or(32) - 1) << 11,
+    ))
 }
 
 const GS: u32 = 2;
@@ -239,7 +282,10 @@ fn operations(isa: Isa, message: u32) -> Option<Names> {
 
 fn takes_operation(isa: Isa, message: u32, operation: u32) -> bool {
     match operations(isa, message) {
-        Some(names) => tables::name_of(isa.gpu(), names, operation).is_some() && (message, operation) != (GS, 0),
+        Some(names) => {
+            tables::name_of(isa.gpu(), names, operation).is_some()
+                && (message, operation) != (GS, 0)
+        }
         None => operation == 0,
     }
 }
@@ -255,8 +301,10 @@ pub fn print_message(inst: &Inst, bits: u32, line: &mut Line) {
         false => [bits & 255, 0, 0],
     };
     let complete = message | operation << 4 | stream << 8 == bits;
-    let valid = takes_operation(isa, message, operation) && (stream == 0 || takes_stream(isa, message, operation));
-    let name = tables::name_of(isa.gpu(), Names::Message, message).filter(|_| valid && (complete || line.like_llvm()));
+    let valid = takes_operation(isa, message, operation)
+        && (stream == 0 || takes_stream(isa, message, operation));
+    let name = tables::name_of(isa.gpu(), Names::Message, message)
+        .filter(|_| valid && (complete || line.like_llvm()));
     if name.is_none() && !complete {
         return line.decimal(bits);
     }
@@ -284,20 +332,37 @@ pub fn read_message(cursor: &mut Cursor) -> Result<Option<u32>> {
     if !cursor.eat_call("sendmsg") {
         return Ok(None);
     }
-    let highest = if isa.has(Feature::MessageOperations) { 15 } else { 255 };
+    let highest = if isa.has(Feature::MessageOperations) {
+        15
+    } else {
+        255
+    };
     let (message, by_name) = read_named(cursor, Names::Message, highest, "a message")?;
     let names = operations(isa, message).unwrap_or(Names::GsOperation);
-    let operation = cursor.eat(b',').then(|| read_named(cursor, names, 7, "an operation")).transpose()?.map(|(value, _)| value);
-    let stream = cursor.eat(b',').then(|| cursor.integer_in(0, 3, "a stream")).transpose()?;
+    let operation = cursor
+        .eat(b',')
+        .then(|| read_named(cursor, names, 7, "an operation"))
+        .transpose()?
+        .map(|(value, _)| value);
+    let stream = cursor
+        .eat(b',')
+        .then(|| cursor.integer_in(0, 3, "a stream"))
+        .transpose()?;
     cursor.expect(b')')?;
     let value = operation.unwrap_or(0);
     // A message given by number is not held to the rules of the named ones.
     let refusal = if operations(isa, message).is_some() != operation.is_some() {
-        Some(if operation.is_some() { "this message takes no operation" } else { "this message needs an operation" })
+        Some(if operation.is_some() {
+            "this message takes no operation"
+        } else {
+            "this message needs an operation"
+        })
     } else if !takes_operation(isa, message, value) {
         Some("this message does not take this operation")
     } else {
-        stream.filter(|_| !takes_stream(isa, message, value)).map(|_| "this operation takes no stream")
+        stream
+            .filter(|_| !takes_stream(isa, message, value))
+            .map(|_| "this operation takes no stream")
     };
     match refusal.filter(|_| by_name) {
         Some(refusal) => Err(cursor.error_at(start, refusal)),
@@ -313,7 +378,11 @@ pub fn print_index_mode(bits: u32, line: &mut Line) {
         return line.hex(bits.into());
     }
     line.str("gpr_idx(");
-    for (index, (_, name)) in (0..).zip(INDEX_MODES).filter(|(bit, _)| bits >> bit & 1 != 0).enumerate() {
+    for (index, (_, name)) in (0..)
+        .zip(INDEX_MODES)
+        .filter(|(bit, _)| bits >> bit & 1 != 0)
+        .enumerate()
+    {
         line.str(if index == 0 { "" } else { "," });
         line.str(name);
     }
@@ -327,8 +396,14 @@ pub fn read_index_mode(cursor: &mut Cursor) -> Result<Option<u32>> {
     let mut bits = 0;
     while bits == 0 && cursor.peek() != b')' || bits != 0 && cursor.eat(b',') {
         let (start, word) = (cursor.here(), cursor.word());
-        let bit = INDEX_MODES.iter().position(|name| name.as_bytes() == word).filter(|bit| bits >> bit & 1 == 0);
-        bits |= 1 << bit.ok_or_else(|| cursor.error_at(start, "expected SRC0, SRC1, SRC2 or DST, each at most once"))?;
+        let bit = INDEX_MODES
+            .iter()
+            .position(|name| name.as_bytes() == word)
+            .filter(|bit| bits >> bit & 1 == 0);
+        bits |= 1
+            << bit.ok_or_else(|| {
+                cursor.error_at(start, "expected SRC0, SRC1, SRC2 or DST, each at most once")
+            })?;
     }
     cursor.expect(b')').map(|()| Some(bits))
 }
@@ -338,7 +413,9 @@ pub fn print_version(inst: &Inst, bits: u32, line: &mut Line) {
         return line.hex(bits.into());
     }
     // LLVM prints the expression `((version|flag)|flag)|flag`.
-    let flags = [0x2000, 0x4000, 0x8000].into_iter().filter(|flag| bits & flag != 0);
+    let flags = [0x2000, 0x4000, 0x8000]
+        .into_iter()
+        .filter(|flag| bits & flag != 0);
     flags.clone().skip(1).for_each(|_| line.byte(b'('));
     print_named(inst, Names::Version, bits & 0xff, line);
     for (index, flag) in flags.enumerate() {
@@ -353,8 +430,17 @@ pub fn read_version(cursor: &mut Cursor) -> Option<u32> {
     loop {
         while cursor.eat(b'(') {}
         let word = cursor.word();
-        let number = || std::str::from_utf8(word).ok().filter(|word| !word.starts_with('0'))?.parse().ok();
-        let Some(value) = tables::value_of(cursor.isa.gpu(), Names::Version, word).or_else(number) else { break };
+        let number = || {
+            std::str::from_utf8(word)
+                .ok()
+                .filter(|word| !word.starts_with('0'))?
+                .parse()
+                .ok()
+        };
+        let Some(value) = tables::value_of(cursor.isa.gpu(), Names::Version, word).or_else(number)
+        else {
+            break;
+        };
         bits |= value;
         while cursor.eat(b')') {}
         if cursor.at_end() {

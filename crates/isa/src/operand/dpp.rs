@@ -16,8 +16,18 @@ struct Control {
     needs: Option<Feature>,
 }
 
-const fn control(name: &'static str, first: u32, arguments: Option<(u32, u32)>, needs: Option<Feature>) -> Control {
-    Control { name, first, arguments, needs }
+const fn control(
+    name: &'static str,
+    first: u32,
+    arguments: Option<(u32, u32)>,
+    needs: Option<Feature>,
+) -> Control {
+    Control {
+        name,
+        first,
+        arguments,
+        needs,
+    }
 }
 
 /// Values below 0x100 are `quad_perm`.
@@ -31,15 +41,32 @@ const CONTROLS: [Control; 14] = [
     control("wave_ror", 0x13c, Some((1, 1)), Some(Feature::WaveShifts)),
     control("row_mirror", 0x140, None, None),
     control("row_half_mirror", 0x141, None, None),
-    control("row_bcast", 0x142, Some((15, 15)), Some(Feature::WaveShifts)),
-    control("row_bcast", 0x143, Some((31, 31)), Some(Feature::WaveShifts)),
-    control("row_newbcast", 0x150, Some((0, 15)), Some(Feature::RowNewBroadcast)),
+    control(
+        "row_bcast",
+        0x142,
+        Some((15, 15)),
+        Some(Feature::WaveShifts),
+    ),
+    control(
+        "row_bcast",
+        0x143,
+        Some((31, 31)),
+        Some(Feature::WaveShifts),
+    ),
+    control(
+        "row_newbcast",
+        0x150,
+        Some((0, 15)),
+        Some(Feature::RowNewBroadcast),
+    ),
     control("row_share", 0x150, Some((0, 15)), Some(Feature::RowShare)),
     control("row_xmask", 0x160, Some((0, 15)), Some(Feature::RowShare)),
 ];
 
 fn controls(isa: Isa) -> impl Iterator<Item = &'static Control> + Clone {
-    CONTROLS.iter().filter(move |control| control.needs.is_none_or(|feature| isa.has(feature)))
+    CONTROLS
+        .iter()
+        .filter(move |control| control.needs.is_none_or(|feature| isa.has(feature)))
 }
 
 pub fn print_control(inst: &Inst, bits: u32, line: &mut Line) {
@@ -47,10 +74,17 @@ pub fn print_control(inst: &Inst, bits: u32, line: &mut Line) {
         line.str("quad_perm:");
         return line.list(bits, 4, 2);
     }
-    let covers = |c: &&Control| (c.first..=c.first + c.arguments.map_or(0, |(low, high)| high - low)).contains(&bits);
+    let covers = |c: &&Control| {
+        (c.first..=c.first + c.arguments.map_or(0, |(low, high)| high - low)).contains(&bits)
+    };
     let control = controls(inst.isa).find(covers);
     line.name(control.map(|control| control.name));
-    if let Some(&Control { first, arguments: Some((low, _)), .. }) = control {
+    if let Some(&Control {
+        first,
+        arguments: Some((low, _)),
+        ..
+    }) = control
+    {
         line.byte(b':');
         line.decimal(bits - first + low);
     }
@@ -64,22 +98,37 @@ pub fn read_control(cursor: &mut Cursor, name: &str, start: usize) -> parse::Res
     let mut named = controls(cursor.isa).filter(|control| control.name == name);
     let Some(first) = named.clone().next() else {
         let has_it = |isa| controls(isa).any(|control| control.name == name);
-        let error = cursor.error_at(start, format!("{} has no `{name}`", cursor.isa.processor().name));
-        return Err(error.with_help(reference::gpus_where(has_it).map(|gpus| format!("it exists on {gpus}"))));
+        let error = cursor.error_at(
+            start,
+            format!("{} has no `{name}`", cursor.isa.processor().name),
+        );
+        return Err(error
+            .with_help(reference::gpus_where(has_it).map(|gpus| format!("it exists on {gpus}"))));
     };
-    let Some((low, high)) = first.arguments else { return Ok(first.first) };
+    let Some((low, high)) = first.arguments else {
+        return Ok(first.first);
+    };
     cursor.expect(b':')?;
     if name != "row_bcast" {
         return Ok(first.first + cursor.integer_in(low, high, name)? - low);
     }
     let argument = cursor.integer()?;
-    let found = named.find(|control| control.arguments.is_some_and(|(only, _)| argument == only.into()));
-    found.map(|control| control.first).ok_or_else(|| cursor.error_at(start, "`row_bcast` takes 15 or 31"))
+    let found = named.find(|control| {
+        control
+            .arguments
+            .is_some_and(|(only, _)| argument == only.into())
+    });
+    found
+        .map(|control| control.first)
+        .ok_or_else(|| cursor.error_at(start, "`row_bcast` takes 15 or 31"))
 }
 
 /// The 64-bit ALU can only broadcast within a row.
 pub fn check_wide(inst: &Inst, report: Report) {
     if inst.has(Tag::Dpp) && inst.get(Known::DppControl) >> 4 != 0x15 {
-        report(Rule::DppControl, "with 64-bit operands the only lane control is `row_newbcast` (`row_share` from gfx10)");
+        report(
+            Rule::DppControl,
+            "with 64-bit operands the only lane control is `row_newbcast` (`row_share` from gfx10)",
+        );
     }
 }

@@ -15,7 +15,8 @@ pub fn print(inst: &Inst, bits: u32, line: &mut Line) {
     let names = match gpu.has(Feature::UnifiedFormat) {
         true => [tables::name_of(gpu, Names::UnifiedFormat, bits), None],
         false => [
-            tables::name_of(gpu, Names::DataFormat, bits % 16).filter(|_| bits % 16 != DEFAULT_DATA),
+            tables::name_of(gpu, Names::DataFormat, bits % 16)
+                .filter(|_| bits % 16 != DEFAULT_DATA),
             tables::name_of(gpu, Names::NumberFormat, bits / 16).filter(|_| bits / 16 != 0),
         ],
     };
@@ -37,7 +38,9 @@ pub fn read(cursor: &mut Cursor, name: &str, detail: &mut u8) -> parse::Result<u
         _ => DATA | NUMBER,
     };
     match *detail {
-        DATA | NUMBER if unified => Err(cursor.error_at(start, "from gfx10, write `format:[BUF_FMT_...]` instead")),
+        DATA | NUMBER if unified => {
+            Err(cursor.error_at(start, "from gfx10, write `format:[BUF_FMT_...]` instead"))
+        }
         DATA => cursor.integer_in(0, 15, "`dfmt`"),
         NUMBER => Ok(cursor.integer_in(0, 7, "`nfmt`")? << 4 | DEFAULT_DATA),
         _ if cursor.eat(b'[') => {
@@ -58,13 +61,27 @@ fn read_names(cursor: &mut Cursor, unified: bool) -> parse::Result<u32> {
     let mut parts = [(Names::DataFormat, None), (Names::NumberFormat, None)];
     loop {
         let (start, word) = (cursor.here(), cursor.word());
-        let found = parts.iter_mut().find_map(|(names, part)| Some((tables::value_of(gpu, *names, word)?, part)));
+        let found = parts
+            .iter_mut()
+            .find_map(|(names, part)| Some((tables::value_of(gpu, *names, word)?, part)));
         match found {
-            Some((_, Some(_))) => return Err(cursor.error_at(start, "this part of the format is given twice")),
+            Some((_, Some(_))) => {
+                return Err(cursor.error_at(start, "this part of the format is given twice"));
+            }
             Some((value, part)) => *part = Some(value),
             None => {
-                let names = if unified { Names::UnifiedFormat } else { Names::DataFormat };
-                return Err(parse::unknown_name(cursor, start, word, names, "a buffer format"));
+                let names = if unified {
+                    Names::UnifiedFormat
+                } else {
+                    Names::DataFormat
+                };
+                return Err(parse::unknown_name(
+                    cursor,
+                    start,
+                    word,
+                    names,
+                    "a buffer format",
+                ));
             }
         }
         if !cursor.eat(b',') {
@@ -75,13 +92,26 @@ fn read_names(cursor: &mut Cursor, unified: bool) -> parse::Result<u32> {
     if !unified {
         return Ok(number << 4 | data);
     }
-    let tail = |names, value| tables::name_of(gpu, names, value).and_then(|name| name.split("FORMAT_").nth(1)).unwrap_or("");
+    let tail = |names, value| {
+        tables::name_of(gpu, names, value)
+            .and_then(|name| name.split("FORMAT_").nth(1))
+            .unwrap_or("")
+    };
     if data == 0 && number == 0 {
         return Ok(0);
     }
-    let joined = format!("BUF_FMT_{}_{}", tail(Names::DataFormat, data), tail(Names::NumberFormat, number));
+    let joined = format!(
+        "BUF_FMT_{}_{}",
+        tail(Names::DataFormat, data),
+        tail(Names::NumberFormat, number)
+    );
     let found = tables::value_of(gpu, Names::UnifiedFormat, joined.as_bytes());
-    found.ok_or_else(|| cursor.error_at(start, format!("{} has no format {joined}", cursor.isa.processor().name)))
+    found.ok_or_else(|| {
+        cursor.error_at(
+            start,
+            format!("{} has no format {joined}", cursor.isa.processor().name),
+        )
+    })
 }
 
 pub fn merge(earlier: &mut Modifier, later: &Modifier) -> bool {

@@ -26,7 +26,9 @@ fn print_invalid(prefix: &str, bits: u32, line: &mut Line) {
 pub fn read_target(cursor: &mut Cursor) -> parse::Result<u32> {
     let (start, word) = (cursor.here(), cursor.word());
     let target = tables::value_of(cursor.isa.gpu(), Names::ExportTarget, word);
-    target.ok_or_else(|| parse::unknown_name(cursor, start, word, Names::ExportTarget, "an export target"))
+    target.ok_or_else(|| {
+        parse::unknown_name(cursor, start, word, Names::ExportTarget, "an export target")
+    })
 }
 
 fn channel(operand: &Operand) -> usize {
@@ -50,14 +52,19 @@ fn enable(operand: &Operand) -> wavesmith_isa_tables::Piece {
 
 pub fn print_source(inst: &Inst, operand: &Operand, line: &mut Line) {
     let source = export_source(inst, operand);
-    line.faithful &= inst.get(Known::Compressed) == 0 && (source.is_some() || operand.field.get(&inst.words) == 0);
+    line.faithful &= inst.get(Known::Compressed) == 0
+        && (source.is_some() || operand.field.get(&inst.words) == 0);
     match source {
         Some(number) => line.registers(b'v', number, 1),
         None => line.str("off"),
     }
 }
 
-pub fn encode_source(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> Result<(), Why> {
+pub fn encode_source(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    argument: &Argument,
+) -> Result<(), Why> {
     let compressed = encoder.inst.get(Known::Compressed) != 0;
     let number = match (argument.what, argument.count, argument.marks) {
         (What::Off, _, 0) => None,
@@ -87,17 +94,30 @@ pub fn print_attribute(bits: u32, line: &mut Line) {
     line.faithful &= bits % 64 <= LAST_ATTRIBUTE;
     line.str("attr");
     line.decimal(bits % 64);
-    line.out.extend_from_slice(&[b'.', b"xyzw"[bits as usize / 64 % 4]]);
+    line.out
+        .extend_from_slice(&[b'.', b"xyzw"[bits as usize / 64 % 4]]);
 }
 
 pub fn read_attribute(cursor: &mut Cursor) -> parse::Result<u32> {
     let (start, word) = (cursor.here(), cursor.word());
     let read = || {
-        let (number, channel) = std::str::from_utf8(word).ok()?.strip_prefix("attr")?.split_once('.')?;
-        let channel = ["x", "y", "z", "w"].iter().position(|name| *name == channel)?;
-        Some(number.parse::<u32>().ok().filter(|&number| number <= LAST_ATTRIBUTE)? | (channel as u32) << 6)
+        let (number, channel) = std::str::from_utf8(word)
+            .ok()?
+            .strip_prefix("attr")?
+            .split_once('.')?;
+        let channel = ["x", "y", "z", "w"]
+            .iter()
+            .position(|name| *name == channel)?;
+        Some(
+            number
+                .parse::<u32>()
+                .ok()
+                .filter(|&number| number <= LAST_ATTRIBUTE)?
+                | (channel as u32) << 6,
+        )
     };
-    read().ok_or_else(|| cursor.error_at(start, "expected an attribute from `attr0.x` to `attr32.w`"))
+    read()
+        .ok_or_else(|| cursor.error_at(start, "expected an attribute from `attr0.x` to `attr32.w`"))
 }
 
 pub fn print_slot(bits: u32, line: &mut Line) {
@@ -110,5 +130,6 @@ pub fn print_slot(bits: u32, line: &mut Line) {
 pub fn read_slot(cursor: &mut Cursor) -> parse::Result<u32> {
     let (start, word) = (cursor.here(), cursor.word());
     let slot = SLOTS.iter().position(|name| name.as_bytes() == word);
-    slot.map(|slot| slot as u32).ok_or_else(|| cursor.error_at(start, "expected `p10`, `p20` or `p0`"))
+    slot.map(|slot| slot as u32)
+        .ok_or_else(|| cursor.error_at(start, "expected `p10`, `p20` or `p0`"))
 }

@@ -12,7 +12,8 @@ const MOST_ENTRIES: usize = 13;
 
 /// The names by which a note fills the bytes after the first two words of a gfx10 or gfx11 instruction.
 pub const ADDRESS_FIELDS: [&str; 12] = [
-    "vaddr1", "vaddr2", "vaddr3", "vaddr4", "vaddr5", "vaddr6", "vaddr7", "vaddr8", "vaddr9", "vaddr10", "vaddr11", "vaddr12",
+    "vaddr1", "vaddr2", "vaddr3", "vaddr4", "vaddr5", "vaddr6", "vaddr7", "vaddr8", "vaddr9",
+    "vaddr10", "vaddr11", "vaddr12",
 ];
 
 /// Runs of VGPRs, each as its first and its count.
@@ -38,7 +39,10 @@ impl Address {
 
     fn of_sizes(sizes: impl IntoIterator<Item = u32>) -> Address {
         let mut address = Address::default();
-        sizes.into_iter().take(MOST_ENTRIES).for_each(|count| address.push(0, count));
+        sizes
+            .into_iter()
+            .take(MOST_ENTRIES)
+            .for_each(|count| address.push(0, count));
         address
     }
 
@@ -48,20 +52,38 @@ impl Address {
 }
 
 pub fn data_count(inst: &Inst) -> u32 {
-    let channels = if inst.is(Trait::Gather) { 4 } else { inst.get(Known::Dmask).count_ones().max(1) };
+    let channels = if inst.is(Trait::Gather) {
+        4
+    } else {
+        inst.get(Known::Dmask).count_ones().max(1)
+    };
     let packed = inst.get(Known::D16) != 0 && !inst.isa.has(Feature::UnpackedD16);
-    (if packed { channels.div_ceil(2) } else { channels }) + inst.get(Known::Tfe)
+    (if packed {
+        channels.div_ceil(2)
+    } else {
+        channels
+    }) + inst.get(Known::Tfe)
 }
 
 fn extra_arguments(inst: &Inst) -> u32 {
-    [Trait::ImageOffset, Trait::ImageBias, Trait::ImageCompare].into_iter().filter(|&part| inst.is(part)).count() as u32
+    [Trait::ImageOffset, Trait::ImageBias, Trait::ImageCompare]
+        .into_iter()
+        .filter(|&part| inst.is(part))
+        .count() as u32
 }
 
 /// Before gfx10 the resource says how many registers are read: the least and the most that make sense.
 fn plausible_counts(inst: &Inst) -> (u32, u32) {
-    let (least, most) = if inst.is(Trait::ImageGradients) { (2, 9) } else { (1, 3) };
+    let (least, most) = if inst.is(Trait::ImageGradients) {
+        (2, 9)
+    } else {
+        (1, 3)
+    };
     let extra = extra_arguments(inst);
-    (extra + least, extra + most + u32::from(inst.is(Trait::ImageLevel)))
+    (
+        extra + least,
+        extra + most + u32::from(inst.is(Trait::ImageLevel)),
+    )
 }
 
 /// The registers that the address takes.
@@ -74,9 +96,16 @@ fn needed(inst: &Inst) -> u32 {
     }
     // By `dim`: 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA, 2D MSAA array.
     let dim = inst.get(Known::Dim) as usize % 8;
-    let (coordinates, axes) = ([1, 2, 3, 3, 2, 3, 3, 4][dim], [1u32, 2, 3, 2, 1, 2, 2, 2][dim]);
+    let (coordinates, axes) = (
+        [1, 2, 3, 3, 2, 3, 3, 4][dim],
+        [1u32, 2, 3, 2, 1, 2, 2, 2][dim],
+    );
     let a16 = inst.get(Known::A16) != 0;
-    let parts = if inst.is(Trait::ImageNoCoordinates) { 0 } else { coordinates } + u32::from(inst.is(Trait::ImageLevel));
+    let parts = if inst.is(Trait::ImageNoCoordinates) {
+        0
+    } else {
+        coordinates
+    } + u32::from(inst.is(Trait::ImageLevel));
     let gradients = match (inst.is(Trait::ImageGradients), inst.is(Trait::ImageG16)) {
         (false, _) => 0,
         (true, false) => 2 * axes,
@@ -114,7 +143,10 @@ fn slot(inst: &Inst, index: usize) -> Field {
 pub fn further_address_fields(inst: &Inst) -> impl Iterator<Item = (&'static str, Field)> + use<> {
     let inst = *inst;
     let count = 4 * inst.get(Known::Nsa) as usize;
-    ADDRESS_FIELDS.into_iter().take(count).zip((1..).map(move |index| slot(&inst, index)))
+    ADDRESS_FIELDS
+        .into_iter()
+        .take(count)
+        .zip((1..).map(move |index| slot(&inst, index)))
 }
 
 /// The sizes of the entries when the address is written as a list.
@@ -126,7 +158,11 @@ fn list_sizes(inst: &Inst) -> Address {
     if inst.has(Tag::Bvh) {
         return ray_parts(inst);
     }
-    let slots = if always_lists(inst) && !slot(inst, 4).exists() { 4 } else { 5 };
+    let slots = if always_lists(inst) && !slot(inst, 4).exists() {
+        4
+    } else {
+        5
+    };
     let singles = needed.min(slots) - 1;
     Address::of_sizes((0..singles).map(|_| 1).chain([needed - singles]))
 }
@@ -135,7 +171,9 @@ pub fn address(inst: &Inst) -> Address {
     let further = inst.get(Known::Nsa) as u8;
     let mut address = match always_lists(inst) || further != 0 {
         true => list_sizes(inst),
-        false if inst.spelling.address_count != 0 => Address::of_sizes([inst.spelling.address_count.into()]),
+        false if inst.spelling.address_count != 0 => {
+            Address::of_sizes([inst.spelling.address_count.into()])
+        }
         false => Address::of_sizes([needed(inst)]),
     };
     if !always_lists(inst) {
@@ -152,7 +190,8 @@ pub fn print_address(inst: &Inst, line: &mut Line) {
     line.faithful &= !always_lists(inst) && inst.get(Known::Nsa) == 0;
     let address = address(inst);
     for (index, &(first, count)) in address.iter().enumerate() {
-        line.faithful &= u32::from(first) + u32::from(count) <= 256 && is_aligned(inst, first, count);
+        line.faithful &=
+            u32::from(first) + u32::from(count) <= 256 && is_aligned(inst, first, count);
         line.str(match (address.len(), index) {
             (1, _) => "",
             (_, 0) => "[",
@@ -170,7 +209,11 @@ fn is_aligned(inst: &Inst, first: u8, count: u8) -> bool {
 }
 
 /// Reads `[v1, v7, v[8:9]]`. Before gfx10 such a list is just a tuple.
-pub fn read_list(cursor: &mut Cursor, argument: &mut Argument, address: &mut Address) -> parse::Result<()> {
+pub fn read_list(
+    cursor: &mut Cursor,
+    argument: &mut Argument,
+    address: &mut Address,
+) -> parse::Result<()> {
     if !cursor.isa.has(Feature::ImageDim) {
         return value::register(cursor, argument).map(drop);
     }
@@ -185,13 +228,25 @@ pub fn read_list(cursor: &mut Cursor, argument: &mut Argument, address: &mut Add
         }
         address.push(entry.value as u32 - VGPR, entry.count.into());
         if !cursor.eat(b',') {
-            *argument = Argument { what: if address.len() == 1 { What::Vgpr } else { What::List }, start: argument.start, ..entry };
+            *argument = Argument {
+                what: if address.len() == 1 {
+                    What::Vgpr
+                } else {
+                    What::List
+                },
+                start: argument.start,
+                ..entry
+            };
             return cursor.expect(b']');
         }
     }
 }
 
-pub fn encode_address(encoder: &mut Encoder, argument: &Argument, list: &Address) -> Result<(), Why> {
+pub fn encode_address(
+    encoder: &mut Encoder,
+    argument: &Argument,
+    list: &Address,
+) -> Result<(), Why> {
     let inst = encoder.inst;
     let mut single = Address::default();
     let given = match (argument.what, argument.marks) {
@@ -207,21 +262,38 @@ pub fn encode_address(encoder: &mut Encoder, argument: &Argument, list: &Address
         if count != needed {
             return Err(Why::Width(needed as u8));
         }
-        if !given.iter().map(|run| run.1).eq(list_sizes(&inst).iter().map(|run| run.1)) {
-            return Err(Why::Because("the entries of this address list have the wrong sizes: only a full list may end in a tuple"));
+        if !given
+            .iter()
+            .map(|run| run.1)
+            .eq(list_sizes(&inst).iter().map(|run| run.1))
+        {
+            return Err(Why::Because(
+                "the entries of this address list have the wrong sizes: only a full list may end in a tuple",
+            ));
         }
     } else {
         // Older assemblers had no tuples of five to seven registers, so eight are taken for those.
-        let most = if inst.isa.has(Feature::ImageDim) { needed } else { plausible_counts(&inst).1.max(4) };
+        let most = if inst.isa.has(Feature::ImageDim) {
+            needed
+        } else {
+            plausible_counts(&inst).1.max(4)
+        };
         if !((needed..=most).contains(&count) || count == 8 && (5..8).contains(&most)) {
             return Err(Why::Width(needed as u8));
         }
         encoder.inst.spelling.address_count = count as u8;
-        encoder.require(is_aligned(&inst, given[0].0, given[0].1), Rule::Alignment, Why::Alignment(2))?;
+        encoder.require(
+            is_aligned(&inst, given[0].0, given[0].1),
+            Rule::Alignment,
+            Why::Alignment(2),
+        )?;
     }
     if !always_lists(&inst) {
         let further = (given.len() as u8 - 1).div_ceil(4);
-        encoder.set_shared(inst.shape().encoding().known[Known::Nsa as usize], further.into());
+        encoder.set_shared(
+            inst.shape().encoding().known[Known::Nsa as usize],
+            further.into(),
+        );
         encoder.inst.length += further;
     }
     for (index, &(first, _)) in given.iter().enumerate() {
@@ -232,7 +304,11 @@ pub fn encode_address(encoder: &mut Encoder, argument: &Argument, list: &Address
 
 /// LLVM has no gather of three registers, and no address longer than any sampled image needs.
 pub fn llvm_lacks(inst: &Inst) -> bool {
-    let most = if inst.has(Tag::Sampler) { plausible_counts(inst).1 } else { 4 };
+    let most = if inst.has(Tag::Sampler) {
+        plausible_counts(inst).1
+    } else {
+        4
+    };
     inst.is(Trait::Gather) && data_count(inst) == 3 || !inst.has(Tag::Bvh) && needed(inst) > most
 }
 
@@ -240,12 +316,20 @@ pub fn check(inst: &Inst, report: Report) {
     let dmask = inst.get(Known::Dmask);
     if inst.has(Tag::Atomic) {
         let swaps = inst.mnemonic().ends_with("cmpswap");
-        if !matches!((dmask, swaps), (1, _) | (3, _) | (15, true)) || dmask == 1 && swaps && inst.get(Known::Tfe) == 0 {
-            report(Rule::Dmask, "an image atomic takes `dmask:0x1` or `0x3`, and a compare-and-swap `0x3` or `0xf`");
+        if !matches!((dmask, swaps), (1, _) | (3, _) | (15, true))
+            || dmask == 1 && swaps && inst.get(Known::Tfe) == 0
+        {
+            report(
+                Rule::Dmask,
+                "an image atomic takes `dmask:0x1` or `0x3`, and a compare-and-swap `0x3` or `0xf`",
+            );
         }
     }
     if inst.is(Trait::Gather) && !dmask.is_power_of_two() {
-        report(Rule::Dmask, "a gather reads one channel, so its `dmask` has exactly one bit");
+        report(
+            Rule::Dmask,
+            "a gather reads one channel, so its `dmask` has exactly one bit",
+        );
     }
     if inst.is(Trait::Msaa) && inst.get(Known::Dim) < 6 {
         report(Rule::Dim, "this instruction needs an MSAA `dim`");

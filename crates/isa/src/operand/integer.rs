@@ -26,7 +26,11 @@ pub fn print(operand: &Operand, bits: u32, line: &mut Line) {
     } else {
         bits
     };
-    let small = if operand.kind() == Kind::Number { 10 } else { 64 };
+    let small = if operand.kind() == Kind::Number {
+        10
+    } else {
+        64
+    };
     if operand.allows(Allow::Hex) || operand.allows(Allow::SmallDecimal) && magnitude > small {
         line.hex(magnitude.into());
     } else {
@@ -56,7 +60,11 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, value: i64) -> Result<()
     Ok(())
 }
 
-pub fn encode_argument(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> Result<(), Why> {
+pub fn encode_argument(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    argument: &Argument,
+) -> Result<(), Why> {
     let (kind, offset) = match argument.what {
         _ if argument.marks != 0 => return Err(Why::Kind),
         What::Integer => return encode(encoder, operand, argument.value),
@@ -65,6 +73,11 @@ pub fn encode_argument(encoder: &mut Encoder, operand: &Operand, argument: &Argu
         What::Deferred => return Err(Why::Deferred),
         _ => return Err(Why::Kind),
     };
-    encoder.fixup = Some(Fixup { kind, offset, expression: argument.value as u32, position: argument.start });
+    encoder.fixup = Some(Fixup {
+        kind,
+        offset,
+        expression: argument.value as u32,
+        position: argument.start,
+    });
     Ok(())
 }

@@ -19,7 +19,9 @@ use wavesmith_isa_tables::{Allow, Kind, Operand};
 
 /// Whether an optional operand is not printed.
 pub fn is_left_out(inst: &Inst, operand: &Operand) -> bool {
-    operand.kind() == Kind::Integer && !operand.allows(Allow::Always) && operand.field.get(&inst.words) == 0
+    operand.kind() == Kind::Integer
+        && !operand.allows(Allow::Always)
+        && operand.field.get(&inst.words) == 0
 }
 
 #[inline(always)]
@@ -49,7 +51,13 @@ fn print_other(inst: &Inst, operand: &Operand, kind: Kind, line: &mut Line) {
         Kind::Slot => graphics::print_slot(bits, line),
         Kind::ImageAddress => image::print_address(inst, line),
         _ if operand.allows(Allow::Late) && line.symbolic() => {}
-        _ if operand.allows(Allow::ZeroIsNull) && bits == 0 && line.like_llvm() && !inst.spelling.from_text => line.str("null"),
+        _ if operand.allows(Allow::ZeroIsNull)
+            && bits == 0
+            && line.like_llvm()
+            && !inst.spelling.from_text =>
+        {
+            line.str("null")
+        }
         _ => integer::print(operand, bits, line),
     }
 }
@@ -73,7 +81,12 @@ pub fn read_special(kind: Kind, cursor: &mut Cursor) -> Result<Option<u32>> {
 }
 
 #[inline(always)]
-pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument, statement: &Statement) -> std::result::Result<(), Why> {
+pub fn encode(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    argument: &Argument,
+    statement: &Statement,
+) -> std::result::Result<(), Why> {
     match operand.kind() {
         Kind::Value => value::encode(encoder, operand, argument),
         Kind::Off if argument.what == What::Off && argument.marks == 0 => Ok(()),

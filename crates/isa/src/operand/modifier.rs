@@ -1,17 +1,20 @@
 //! Modifiers: the `name` and `name:value` words after the operands.
 
 use super::{cache, dpp, format, integer, swizzle, value};
+use crate::Inst;
 use crate::parse::{self, Cursor, Encoder, Modifier, Statement, Why};
 use crate::print::Line;
 use crate::rules::Rule;
 use crate::tables::{self, ShapeParts};
-use crate::Inst;
 use wavesmith_isa_tables::{Allow, Entry, Feature, Kind, Names, Operand, Words};
 
 #[inline(always)]
 pub fn print(inst: &Inst, modifier: &Operand, line: &mut Line) {
     let bits = modifier.field.get(&inst.words);
-    if bits != modifier.bias.into() || modifier.allows(Allow::Always) || modifier.allows(Allow::Required) {
+    if bits != modifier.bias.into()
+        || modifier.allows(Allow::Always)
+        || modifier.allows(Allow::Required)
+    {
         print_given(inst, modifier, bits, line);
     }
 }
@@ -24,15 +27,29 @@ fn print_given(inst: &Inst, modifier: &Operand, bits: u32, line: &mut Line) {
     line.byte(b' ');
     match kind {
         Kind::Flag => return line.text(modifier.name),
-        Kind::OutputScale => return line.str(["mul:1", "mul:2", "mul:4", "div:2"][bits as usize % 4]),
+        Kind::OutputScale => {
+            return line.str(["mul:1", "mul:2", "mul:4", "div:2"][bits as usize % 4]);
+        }
         Kind::DppControl => return dpp::print_control(inst, bits, line),
         _ => line.text(modifier.name),
     }
     line.byte(b':');
     match kind {
         // `v_fmac_f16` has one bit for its addend and its result, which LLVM's disassembler shows for the result only.
-        Kind::Bits if modifier.field.0[1] == modifier.field.0[2] && modifier.field.0[2].width != 0 && line.like_llvm() => {
-            line.list(if inst.spelling.from_text { bits } else { bits & !4 }, modifier.entries.into(), 1);
+        Kind::Bits
+            if modifier.field.0[1] == modifier.field.0[2]
+                && modifier.field.0[2].width != 0
+                && line.like_llvm() =>
+        {
+            line.list(
+                if inst.spelling.from_text {
+                    bits
+                } else {
+                    bits & !4
+                },
+                modifier.entries.into(),
+                1,
+            );
         }
         Kind::Bits => line.list(bits << modifier.shift, modifier.entries.into(), 1),
         Kind::Dpp8 => line.list(bits, 8, 3),
@@ -62,24 +79,38 @@ fn is_hidden(inst: &Inst, modifier: &Operand, line: &Line) -> bool {
         return modifier.allows(Allow::True16Only) && !inst.llvm_shows_halves();
     }
     let mut rest = inst.words;
-    for operand in inst.shape().positional().iter().filter(|operand| operand.half.exists()) {
+    for operand in inst
+        .shape()
+        .positional()
+        .iter()
+        .filter(|operand| operand.half.exists())
+    {
         if value::source(operand, &inst.words) >= value::VGPR {
             operand.half.piece().set(&mut rest, 0);
         }
     }
-    rest != inst.words && modifier.field.get(&rest) == 0 && modifier.field.get(&Words::default()) == modifier.bias.into()
+    rest != inst.words
+        && modifier.field.get(&rest) == 0
+        && modifier.field.get(&Words::default()) == modifier.bias.into()
         && modifier.field.get(&inst.words) != 0
 }
 
 /// Reads what follows a modifier's word.
 #[inline]
-pub fn read(cursor: &mut Cursor, word: &[u8], entry: &Entry, modifier: &mut Modifier) -> parse::Result<()> {
+pub fn read(
+    cursor: &mut Cursor,
+    word: &[u8],
+    entry: &Entry,
+    modifier: &mut Modifier,
+) -> parse::Result<()> {
     let (kind, name) = (Kind::stored(entry.detail), tables::text(entry.name));
     if kind == Kind::Flag {
         // The longer word is `noNAME`.
         modifier.value = (word.len() == name.len()).into();
         return match cursor.byte(cursor.at) == b':' && cursor.byte(cursor.at + 1) != b':' {
-            true => Err(cursor.error_at(modifier.start as usize, format!("`{name}` takes no value"))),
+            true => {
+                Err(cursor.error_at(modifier.start as usize, format!("`{name}` takes no value")))
+            }
             false => Ok(()),
         };
     }
@@ -101,7 +132,9 @@ pub fn read(cursor: &mut Cursor, word: &[u8], entry: &Entry, modifier: &mut Modi
         Kind::Dpp8 => read_list(cursor, 8..=8, 3)?.0.into(),
         Kind::Choice => read_choice(cursor, Names::stored((entry.value >> 8) as u8), name)?.into(),
         Kind::OutputScale => read_scale(cursor, name, modifier.start as usize)?,
-        Kind::BoundControl => (cursor.integer_in(0, 1, "`bound_ctrl`")? == 1 || cursor.isa.has(Feature::OldBoundControl)).into(),
+        Kind::BoundControl => (cursor.integer_in(0, 1, "`bound_ctrl`")? == 1
+            || cursor.isa.has(Feature::OldBoundControl))
+        .into(),
         Kind::Format => format::read(cursor, name, &mut modifier.detail)?.into(),
         Kind::TemporalHint => cache::read_hint(cursor, &mut modifier.detail)?.into(),
         _ => cursor.integer()?,
@@ -115,17 +148,29 @@ pub fn merge(entry: &Entry, earlier: &mut Modifier, later: &Modifier) -> bool {
 }
 
 /// Reads `[a,b,c]` into `bits` bits an entry, and counts the entries.
-pub fn read_list(cursor: &mut Cursor, lengths: std::ops::RangeInclusive<u8>, bits: u8) -> parse::Result<(u32, u8)> {
+pub fn read_list(
+    cursor: &mut Cursor,
+    lengths: std::ops::RangeInclusive<u8>,
+    bits: u8,
+) -> parse::Result<(u32, u8)> {
     let start = cursor.here();
     cursor.expect(b'[')?;
     let (mut value, mut entries) = (0, 0);
     while entries < *lengths.end() && (entries == 0 || cursor.eat(b',')) {
-        value |= cursor.integer_in(0, (1 << bits) - 1, "an entry of this list")? << (entries * bits);
+        value |=
+            cursor.integer_in(0, (1 << bits) - 1, "an entry of this list")? << (entries * bits);
         entries += 1;
     }
     if !lengths.contains(&entries) || cursor.peek() == b',' {
-        let amount = if lengths.start() == lengths.end() { "exactly" } else { "at most" };
-        return Err(cursor.error_at(start, format!("this list has {amount} {} entries", lengths.end())));
+        let amount = if lengths.start() == lengths.end() {
+            "exactly"
+        } else {
+            "at most"
+        };
+        return Err(cursor.error_at(
+            start,
+            format!("this list has {amount} {} entries", lengths.end()),
+        ));
     }
     cursor.expect(b']')?;
     Ok((value, entries))
@@ -141,7 +186,13 @@ fn read_choice(cursor: &mut Cursor, names: Names, modifier: &str) -> parse::Resu
     if numbered && (!word.first().is_some_and(u8::is_ascii_alphabetic) || cursor.is_symbol(word)) {
         return cursor.integer_in(0, 7, modifier);
     }
-    Err(parse::unknown_name(cursor, start, word, names, &format!("a value of `{modifier}`")))
+    Err(parse::unknown_name(
+        cursor,
+        start,
+        word,
+        names,
+        &format!("a value of `{modifier}`"),
+    ))
 }
 
 fn read_scale(cursor: &mut Cursor, name: &str, start: usize) -> parse::Result<i64> {
@@ -150,18 +201,33 @@ fn read_scale(cursor: &mut Cursor, name: &str, start: usize) -> parse::Result<i6
         ("mul", 2) => Ok(1),
         ("mul", 4) => Ok(2),
         ("div", 2) => Ok(3),
-        _ => Err(cursor.error_at(start, "the result can be scaled only by `mul:2`, `mul:4` or `div:2`")),
+        _ => Err(cursor.error_at(
+            start,
+            "the result can be scaled only by `mul:2`, `mul:4` or `div:2`",
+        )),
     }
 }
 
 #[inline]
-pub fn encode(encoder: &mut Encoder, modifier: &Operand, given: &Modifier, statement: &Statement) -> Result<(), Why> {
+pub fn encode(
+    encoder: &mut Encoder,
+    modifier: &Operand,
+    given: &Modifier,
+    statement: &Statement,
+) -> Result<(), Why> {
     match modifier.kind() {
-        Kind::Number if given.detail != 0 => Err(Why::Because("only `ds_swizzle_b32` takes `swizzle(...)`")),
+        Kind::Number if given.detail != 0 => {
+            Err(Why::Because("only `ds_swizzle_b32` takes `swizzle(...)`"))
+        }
         Kind::Bits => encode_bits(encoder, modifier, given),
         Kind::Choice => {
-            let named = tables::named_values(encoder.inst.isa.gpu(), Names::stored(modifier.number)).len() as i64;
-            encoder.require(given.value < named, Rule::OperandClass, Why::Range(0, named - 1))?;
+            let named = tables::named_values(encoder.inst.isa.gpu(), Names::stored(modifier.number))
+                .len() as i64;
+            encoder.require(
+                given.value < named,
+                Rule::OperandClass,
+                Why::Range(0, named - 1),
+            )?;
             integer::encode(encoder, modifier, given.value)
         }
         Kind::TemporalHint => cache::encode_hint(encoder, modifier, given, statement),
@@ -175,10 +241,14 @@ fn encode_bits(encoder: &mut Encoder, modifier: &Operand, given: &Modifier) -> R
     // LLVM drops the entries beyond an instruction's own, and refuses those within them that have no bit.
     let own = written & ((1 << modifier.entries) - 1);
     if bits << modifier.shift != own {
-        return Err(Why::Because("an entry of this list is 1 where the instruction has no such bit"));
+        return Err(Why::Because(
+            "an entry of this list is 1 where the instruction has no such bit",
+        ));
     }
     if own != written {
-        encoder.warning = Some("this list has more entries than the instruction has operands; the extra ones have no effect");
+        encoder.warning = Some(
+            "this list has more entries than the instruction has operands; the extra ones have no effect",
+        );
     }
     encoder.set_shared(modifier.field, bits);
     Ok(())

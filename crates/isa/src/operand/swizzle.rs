@@ -23,17 +23,30 @@ pub fn print(inst: &Inst, bits: u32, line: &mut Line) {
     let (mode, arguments, said): (_, &[u32], _) = match bits {
         FFT.. if rotates => ("FFT", &[and], FFT | and),
         ROTATE.. if rotates => ("ROTATE", &[xor & 1, or], bits & (ROTATE | 0x7e0)),
-        QUAD..0x8100 => ("QUAD_PERM", &[bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3], bits),
+        QUAD..0x8100 => (
+            "QUAD_PERM",
+            &[bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3],
+            bits,
+        ),
         QUAD.. => return line.decimal(bits),
         _ if and == 31 && or == 0 && xor.is_power_of_two() => ("SWAP", &[xor], bits),
-        _ if and == 31 && or == 0 && xor > 0 && (xor + 1).is_power_of_two() => ("REVERSE", &[xor + 1], bits),
-        _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => ("BROADCAST", &[group, or], bits),
+        _ if and == 31 && or == 0 && xor > 0 && (xor + 1).is_power_of_two() => {
+            ("REVERSE", &[xor + 1], bits)
+        }
+        _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => {
+            ("BROADCAST", &[group, or], bits)
+        }
         _ => {
             for (letter, bit) in letters[1..6].iter_mut().zip((0..5).rev()) {
-                let [from_zero, from_one] = [or ^ xor, (and | or) ^ xor].map(|lane| lane >> bit & 1);
+                let [from_zero, from_one] =
+                    [or ^ xor, (and | or) ^ xor].map(|lane| lane >> bit & 1);
                 *letter = b"0pi1"[(2 * from_zero + from_one) as usize];
             }
-            ("BITMASK_PERM", &[], from_letters(&letters[1..6]).unwrap_or(0))
+            (
+                "BITMASK_PERM",
+                &[],
+                from_letters(&letters[1..6]).unwrap_or(0),
+            )
         }
     };
     if said != bits && !line.like_llvm() {
@@ -73,25 +86,39 @@ pub fn read(cursor: &mut Cursor) -> parse::Result<u32> {
     let (start, mode) = (cursor.here(), cursor.word());
     let rotates = cursor.isa.has(Feature::RotateSwizzle);
     let bits = match mode {
-        b"QUAD_PERM" => (0..4).try_fold(QUAD, |bits, lane| argument(cursor, 0, 3, "a lane").map(|from| bits | from << (2 * lane)))?,
+        b"QUAD_PERM" => (0..4).try_fold(QUAD, |bits, lane| {
+            argument(cursor, 0, 3, "a lane").map(|from| bits | from << (2 * lane))
+        })?,
         b"SWAP" => bitmask(31, 0, group_size(cursor, 1, 16)?),
         b"REVERSE" => bitmask(31, 0, group_size(cursor, 2, 32)? - 1),
         b"BROADCAST" => {
             let group = group_size(cursor, 2, 32)?;
-            bitmask(32 - group, argument(cursor, 0, group - 1, "a lane of the group")?, 0)
+            bitmask(
+                32 - group,
+                argument(cursor, 0, group - 1, "a lane of the group")?,
+                0,
+            )
         }
         b"BITMASK_PERM" => {
             cursor.expect(b',')?;
             let start = cursor.here();
             cursor.expect(b'"')?;
             let bits = from_letters(cursor.word()).filter(|_| cursor.eat(b'"'));
-            bits.ok_or_else(|| cursor.error_at(start, "the mask is five of the letters 0, 1, p and i"))?
+            bits.ok_or_else(|| {
+                cursor.error_at(start, "the mask is five of the letters 0, 1, p and i")
+            })?
         }
         b"FFT" if rotates => FFT | argument(cursor, 0, 31, "the FFT swizzle")?,
-        b"ROTATE" if rotates => ROTATE | argument(cursor, 0, 1, "the direction")? << 10 | argument(cursor, 0, 31, "the distance")? << 5,
+        b"ROTATE" if rotates => {
+            ROTATE
+                | argument(cursor, 0, 1, "the direction")? << 10
+                | argument(cursor, 0, 31, "the distance")? << 5
+        }
         _ => {
             let modes = "the modes are QUAD_PERM, BITMASK_PERM, SWAP, REVERSE, BROADCAST and, from gfx9, FFT and ROTATE";
-            return Err(cursor.error_at(start, "unknown swizzle mode").with_help(modes.to_owned()));
+            return Err(cursor
+                .error_at(start, "unknown swizzle mode")
+                .with_help(modes.to_owned()));
         }
     };
     cursor.expect(b')').map(|()| bits)
@@ -104,6 +131,11 @@ fn argument(cursor: &mut Cursor, low: u32, high: u32, what: &str) -> parse::Resu
 
 fn group_size(cursor: &mut Cursor, low: u32, high: u32) -> parse::Result<u32> {
     cursor.expect(b',')?;
-    let (start, size) = (cursor.here(), cursor.integer_in(low, high, "the group's size")?);
-    size.is_power_of_two().then_some(size).ok_or_else(|| cursor.error_at(start, "the group's size must be a power of two"))
+    let (start, size) = (
+        cursor.here(),
+        cursor.integer_in(low, high, "the group's size")?,
+    );
+    size.is_power_of_two()
+        .then_some(size)
+        .ok_or_else(|| cursor.error_at(start, "the group's size must be a power of two"))
 }

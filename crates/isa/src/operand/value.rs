@@ -12,7 +12,10 @@ pub const VGPR: u32 = 256;
 
 #[inline(always)]
 pub fn source(operand: &Operand, words: &Words) -> u32 {
-    let (bits, bias) = (operand.field.0[0].get(words) << operand.shift, u32::from(operand.bias));
+    let (bits, bias) = (
+        operand.field.0[0].get(words) << operand.shift,
+        u32::from(operand.bias),
+    );
     match operand.scalar.exists() {
         false => bits + bias,
         true if operand.scalar.get(words) => bits,
@@ -26,7 +29,11 @@ pub fn source(operand: &Operand, words: &Words) -> u32 {
 #[inline(always)]
 pub fn count(inst: &Inst, operand: &Operand) -> u32 {
     let declared = u32::from(operand.count[usize::from(inst.isa.wave32)]);
-    if operand.width == Width::Fixed as u8 { declared } else { varying_count(inst, operand, declared) }
+    if operand.width == Width::Fixed as u8 {
+        declared
+    } else {
+        varying_count(inst, operand, declared)
+    }
 }
 
 fn varying_count(inst: &Inst, operand: &Operand, declared: u32) -> u32 {
@@ -38,7 +45,9 @@ fn varying_count(inst: &Inst, operand: &Operand, declared: u32) -> u32 {
     };
     match Width::stored(operand.width) {
         Width::Fixed => declared,
-        Width::BufferAddress => inst.get(Known::Offen) + inst.get(Known::Idxen) + 2 * inst.get(Known::Addr64),
+        Width::BufferAddress => {
+            inst.get(Known::Offen) + inst.get(Known::Idxen) + 2 * inst.get(Known::Addr64)
+        }
         Width::PlusStatus => declared + inst.get(Known::Tfe),
         Width::ImageData => image::data_count(inst),
         Width::MatrixA => matrix(Known::FormatA),
@@ -80,10 +89,21 @@ fn scalar_alignment(count: u32) -> u32 {
 
 /// Marks the bits that a scalar or a constant leaves unsaid: the low bits of a tuple's number, and the half.
 pub fn mark_unsaid(inst: &Inst, operand: &Operand, unsaid: &mut Words) {
-    let Some(name) = inst.isa.gpu().sources.get(source(operand, &inst.words) as usize) else { return };
+    let Some(name) = inst
+        .isa
+        .gpu()
+        .sources
+        .get(source(operand, &inst.words) as usize)
+    else {
+        return;
+    };
     if matches!(Source::stored(name.kind), Source::Sgpr | Source::Trap) {
         let bits = scalar_alignment(count(inst, operand)).ilog2() as u8;
-        Piece::new(operand.field.0[0].position, bits.saturating_sub(operand.shift)).set(unsaid, u32::MAX);
+        Piece::new(
+            operand.field.0[0].position,
+            bits.saturating_sub(operand.shift),
+        )
+        .set(unsaid, u32::MAX);
     }
     if !operand.half.get(&inst.shape().modifier_bits) {
         operand.half.piece().set(unsaid, 1);
@@ -114,7 +134,9 @@ fn takes(operand: &Operand, kind: Source, source: u32) -> bool {
 pub fn print(inst: &Inst, operand: &Operand, line: &mut Line) {
     let source = source(operand, &inst.words);
     let modified = |bit: wavesmith_isa_tables::Bit| bit.get(&inst.words);
-    if operand.has_mods != 0 && (modified(operand.neg) | modified(operand.abs) | modified(operand.sext)) {
+    if operand.has_mods != 0
+        && (modified(operand.neg) | modified(operand.abs) | modified(operand.sext))
+    {
         print_modified(inst, operand, source, line);
     } else {
         print_bare(inst, operand, source, line);
@@ -125,7 +147,12 @@ pub fn print(inst: &Inst, operand: &Operand, line: &mut Line) {
 fn print_modified(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) {
     let [neg, abs, sext] = [operand.neg, operand.abs, operand.sext].map(|bit| bit.get(&inst.words));
     // `-1` would be another constant, not the negation of 1.
-    let is_constant = inst.isa.gpu().sources.get(source as usize).is_some_and(|name| name.kind >= Source::Integer as u8);
+    let is_constant = inst
+        .isa
+        .gpu()
+        .sources
+        .get(source as usize)
+        .is_some_and(|name| name.kind >= Source::Integer as u8);
     let (before, after) = match (neg, abs) {
         _ if sext => ("sext(", ")"),
         (true, true) => ("-|", "|"),
@@ -133,7 +160,7 @@ fn print_modified(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) 
         (true, false) => ("-", ""),
         (false, _) => ("|", "|"),
     };
-    
+
     line.str(before);
     print_bare(inst, operand, source, line);
     line.str(after);
@@ -150,11 +177,16 @@ fn print_bare(inst: &Inst, operand: &Operand, source: u32, line: &mut Line) {
         return line.str("off");
     }
     let (first, half) = vector(inst, operand, source);
-    if half == Some(Half::High) && !operand.half.exists() && line.like_llvm() && !inst.llvm_shows_halves() {
+    if half == Some(Half::High)
+        && !operand.half.exists()
+        && line.like_llvm()
+        && !inst.llvm_shows_halves()
+    {
         return print_without_true16(operand, first, line);
     }
     let agpr = is_agpr(operand, &inst.words);
-    line.faithful &= (agpr || operand.allows(Allow::Vgpr)) && vector_is_aligned(inst, operand, first, count);
+    line.faithful &=
+        (agpr || operand.allows(Allow::Vgpr)) && vector_is_aligned(inst, operand, first, count);
     line.faithful &= first + count <= 256 || inst.isa.has(Feature::ManyVgprs);
     line.registers(if agpr { b'a' } else { b'v' }, first, count);
     if let Some(half) = half.filter(|_| inst.llvm_shows_halves() || !line.like_llvm()) {
@@ -174,18 +206,31 @@ fn print_without_true16(operand: &Operand, number: u32, line: &mut Line) {
 }
 
 #[cold]
-fn print_real_register(inst: &Inst, operand: &Operand, first: u32, count: u32, half: Option<Half>, line: &mut Line) {
+fn print_real_register(
+    inst: &Inst,
+    operand: &Operand,
+    first: u32,
+    count: u32,
+    half: Option<Half>,
+    line: &mut Line,
+) {
     let slot = inst.vgpr_msb_slot(Role::stored(operand.role));
     let real = first + 256 * slot.map_or(0, |slot| u32::from(line.msb) >> (2 * slot) & 3);
     if real != first {
-        let registers = Registers { file: File::Vgpr, first: real as u16, count: count as u16 };
+        let registers = Registers {
+            file: File::Vgpr,
+            first: real as u16,
+            count: count as u16,
+        };
         line.str(" /*");
         line.str(&inst.isa.register_name(registers));
-        line.str(match half.filter(|_| inst.llvm_shows_halves() || !line.like_llvm()) {
-            Some(Half::High) => ".h*/",
-            Some(Half::Low) => ".l*/",
-            None => "*/",
-        });
+        line.str(
+            match half.filter(|_| inst.llvm_shows_halves() || !line.like_llvm()) {
+                Some(Half::High) => ".h*/",
+                Some(Half::Low) => ".l*/",
+                None => "*/",
+            },
+        );
     }
 }
 
@@ -220,7 +265,11 @@ fn print_scalar(inst: &Inst, operand: &Operand, source: u32, count: u32, line: &
         }
         _ => {
             line.printable &= count == 1 || count == 2 && name.pair.length() != 0;
-            line.text(if count == 2 && name.pair.length() != 0 { name.pair } else { name.name });
+            line.text(if count == 2 && name.pair.length() != 0 {
+                name.pair
+            } else {
+                name.name
+            });
             line.scalars += 1;
         }
     }
@@ -242,14 +291,28 @@ fn numbered_file(gpu: &Gpu, kind: Source) -> (&'static str, u32, u32) {
 pub fn numbered_register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<bool> {
     match cursor.byte(cursor.at) {
         b'v' => numbered(cursor, argument, 1, What::Vgpr, VGPR, 256),
-        b's' => numbered(cursor, argument, 1, What::Scalar, 0, cursor.isa.gpu().sgprs.into()),
+        b's' => numbered(
+            cursor,
+            argument,
+            1,
+            What::Scalar,
+            0,
+            cursor.isa.gpu().sgprs.into(),
+        ),
         b'a' => numbered(cursor, argument, 1, What::Agpr, VGPR, 256),
         _ => Ok(false),
     }
 }
 
 #[inline(always)]
-fn numbered(cursor: &mut Cursor, argument: &mut Argument, prefix: usize, what: What, base: u32, size: u32) -> parse::Result<bool> {
+fn numbered(
+    cursor: &mut Cursor,
+    argument: &mut Argument,
+    prefix: usize,
+    what: What,
+    base: u32,
+    size: u32,
+) -> parse::Result<bool> {
     let start = cursor.at;
     let mut at = start + prefix;
     let (first, last);
@@ -265,20 +328,26 @@ fn numbered(cursor: &mut Cursor, argument: &mut Argument, prefix: usize, what: W
     } else if cursor.byte(cursor.after_blanks(at)) == b'[' {
         cursor.at = cursor.after_blanks(at) + 1;
         first = cursor.integer()?;
-        last = if cursor.eat(b':') { cursor.integer()? } else { first };
+        last = if cursor.eat(b':') {
+            cursor.integer()?
+        } else {
+            first
+        };
         cursor.expect(b']')?;
         at = cursor.at;
     } else {
         return Ok(false);
     }
-    let beyond = || first >= size.into() || what != What::Vgpr || !cursor.isa.has(Feature::ManyVgprs);
+    let beyond =
+        || first >= size.into() || what != What::Vgpr || !cursor.isa.has(Feature::ManyVgprs);
     if first < 0 || last < first || last >= size.into() && beyond() || last - first >= 32 {
         return Err(bad_range(cursor, start, first, last, size));
     }
     let half = half_suffix(cursor, at);
     cursor.at = at + if half == 0 { 0 } else { 2 };
     argument.marks |= half;
-    (argument.what, argument.value, argument.count) = (what, i64::from(base) + first, (last - first + 1) as u8);
+    (argument.what, argument.value, argument.count) =
+        (what, i64::from(base) + first, (last - first + 1) as u8);
     Ok(true)
 }
 
@@ -295,13 +364,22 @@ fn half_suffix(cursor: &Cursor, at: usize) -> u8 {
 }
 
 #[cold]
-fn bad_range(cursor: &Cursor, start: usize, first: i64, last: i64, size: u32) -> Box<parse::ParseError> {
+fn bad_range(
+    cursor: &Cursor,
+    start: usize,
+    first: i64,
+    last: i64,
+    size: u32,
+) -> Box<parse::ParseError> {
     let (written, gpu) = (cursor.quote(start), cursor.isa.processor().name);
     let message = if last < first {
         format!("`{written}` runs backwards, from {first} to {last}")
     } else if first < 0 || last >= size.into() {
         let number = if first < 0 { first } else { last };
-        format!("`{written}` names register {number}, which is out of range: on {gpu} they go from 0 to {}", size - 1)
+        format!(
+            "`{written}` names register {number}, which is out of range: on {gpu} they go from 0 to {}",
+            size - 1
+        )
     } else {
         format!("`{written}` is wider than any operand")
     };
@@ -321,10 +399,14 @@ fn rarer_register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result
     if let Some(entry) = parse::look_up_word(cursor, gpu.registers, word) {
         argument.marks |= if entry.detail != 0 { mark::ABSENT } else { 0 };
         cursor.at += word.len();
-        (argument.what, argument.value, argument.count) = (What::Scalar, entry.value.into(), entry.count);
+        (argument.what, argument.value, argument.count) =
+            (What::Scalar, entry.value.into(), entry.count);
         return Ok(true);
     }
-    let prefix = word.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let prefix = word
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphabetic())
+        .count();
     let (what, base, size) = match &word[..prefix] {
         b"ttmp" | b"TTMP" => (What::Scalar, gpu.first_trap.into(), gpu.traps.into()),
         b"acc" | b"ACC" | b"A" => (What::Agpr, VGPR, 256),
@@ -343,10 +425,20 @@ fn list(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<()> {
     cursor.expect(b'[')?;
     loop {
         let (start, mut next) = (cursor.here(), Argument::default());
-        if !(numbered_register(cursor, &mut next)? || rarer_register(cursor, &mut next)?) || next.count != 1 || next.marks != 0 {
+        if !(numbered_register(cursor, &mut next)? || rarer_register(cursor, &mut next)?)
+            || next.count != 1
+            || next.marks != 0
+        {
             return Err(cursor.error_at(start, "a list holds single 32-bit registers"));
         }
-        let kind = |value: i64| cursor.isa.gpu().sources.get(value as usize).map(|name| name.kind);
+        let kind = |value: i64| {
+            cursor
+                .isa
+                .gpu()
+                .sources
+                .get(value as usize)
+                .map(|name| name.kind)
+        };
         if argument.count == 0 {
             (argument.what, argument.value) = (next.what, next.value);
         } else if next.what != argument.what
@@ -372,13 +464,19 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> 
         What::Vgpr | What::Agpr => encode_vector(encoder, operand, argument, count)?,
         What::Scalar => encode_scalar(encoder, operand, argument, count)?,
         What::Off if count == 0 && argument.marks == 0 => encoder.leave_unsaid(operand.field),
-        What::Off if operand.width == Width::BufferAddress as u8 => return Err(Why::Width(count as u8)),
+        What::Off if operand.width == Width::BufferAddress as u8 => {
+            return Err(Why::Width(count as u8));
+        }
         What::Off | What::List => return Err(Why::Kind),
-        What::Integer | What::Float | What::Deferred => return constant::encode(encoder, operand, argument),
+        What::Integer | What::Float | What::Deferred => {
+            return constant::encode(encoder, operand, argument);
+        }
     }
     match argument.marks & !(mark::LOW | mark::HIGH | mark::ABSENT) {
         0 => Ok(()),
-        marks if marks & (mark::LIT | mark::LIT64) != 0 => Err(Why::Because("`lit` takes a constant, not a register")),
+        marks if marks & (mark::LIT | mark::LIT64) != 0 => {
+            Err(Why::Because("`lit` takes a constant, not a register"))
+        }
         marks => encode_marks(encoder, operand, marks),
     }
 }
@@ -387,8 +485,16 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> 
 pub fn encode_marks(encoder: &mut Encoder, operand: &Operand, marks: u8) -> Result<(), Why> {
     for (mark, bit, refusal) in [
         (mark::NEG, operand.neg, "this operand cannot be negated"),
-        (mark::ABS, operand.abs, "this operand cannot take an absolute value"),
-        (mark::SEXT, operand.sext, "this operand cannot be sign-extended"),
+        (
+            mark::ABS,
+            operand.abs,
+            "this operand cannot take an absolute value",
+        ),
+        (
+            mark::SEXT,
+            operand.sext,
+            "this operand cannot be sign-extended",
+        ),
     ] {
         if marks & mark != 0 {
             bit.exists().then_some(()).ok_or(Why::Because(refusal))?;
@@ -399,7 +505,12 @@ pub fn encode_marks(encoder: &mut Encoder, operand: &Operand, marks: u8) -> Resu
 }
 
 #[inline(always)]
-fn encode_vector(encoder: &mut Encoder, operand: &Operand, argument: &Argument, count: u32) -> Result<(), Why> {
+fn encode_vector(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    argument: &Argument,
+    count: u32,
+) -> Result<(), Why> {
     let agpr = argument.what == What::Agpr;
     if !operand.allows(if agpr { Allow::Agpr } else { Allow::Vgpr }) {
         let has_room = !agpr && operand.field.width() == 9 && !operand.allows(Allow::Agpr);
@@ -410,38 +521,71 @@ fn encode_vector(encoder: &mut Encoder, operand: &Operand, argument: &Argument, 
         return Err(Why::Width(count as u8));
     }
     let mut number = argument.value as u32 - VGPR;
-    encoder.require(vector_is_aligned(&encoder.inst, operand, number, count), Rule::Alignment, Why::Alignment(2))?;
+    encoder.require(
+        vector_is_aligned(&encoder.inst, operand, number, count),
+        Rule::Alignment,
+        Why::Alignment(2),
+    )?;
     if operand.acc.exists() {
-        encoder.agree(operand.acc, agpr, "this operand and the destination must both be VGPRs or both be AGPRs")?;
+        encoder.agree(
+            operand.acc,
+            agpr,
+            "this operand and the destination must both be VGPRs or both be AGPRs",
+        )?;
     }
     if argument.marks & (mark::LOW | mark::HIGH) != 0 || operand.allows(Allow::Half) {
         number = encode_half(encoder, operand, argument.marks, number)?;
     }
-    if operand.allows(Allow::OppositeParity) && number % 2 == encoder.inst.get(Known::DualDestination) % 2 {
-        return Err(Why::Because("one destination of a dual instruction must be even and the other odd"));
+    if operand.allows(Allow::OppositeParity)
+        && number % 2 == encoder.inst.get(Known::DualDestination) % 2
+    {
+        return Err(Why::Because(
+            "one destination of a dual instruction must be even and the other odd",
+        ));
     }
-    operand.field.0[0].set(&mut encoder.inst.words, (number + VGPR - u32::from(operand.bias)) >> operand.shift);
+    operand.field.0[0].set(
+        &mut encoder.inst.words,
+        (number + VGPR - u32::from(operand.bias)) >> operand.shift,
+    );
     Ok(())
 }
 
 /// Gives the number for the field. A register without `.l` or `.h` is its low half, unless `op_sel` says otherwise.
-fn encode_half(encoder: &mut Encoder, operand: &Operand, marks: u8, number: u32) -> Result<u32, Why> {
+fn encode_half(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    marks: u8,
+    number: u32,
+) -> Result<u32, Why> {
     let high = marks & mark::HIGH != 0;
     if !operand.allows(Allow::Half) {
-        return Err(Why::Because("this operand is a whole register, so it takes no `.l` or `.h`"));
+        return Err(Why::Because(
+            "this operand is a whole register, so it takes no `.l` or `.h`",
+        ));
     }
     encoder.inst.spelling.halves |= marks & (mark::LOW | mark::HIGH) != 0;
     if !operand.half.exists() {
         let fits = (number < 128).then_some(number + 128 * u32::from(high));
-        return fits.ok_or(Why::Because("a 16-bit operand of this encoding must be below v128"));
+        return fits.ok_or(Why::Because(
+            "a 16-bit operand of this encoding must be below v128",
+        ));
     }
     if marks & (mark::LOW | mark::HIGH) != 0 {
-        encoder.agree(operand.half, high, "`op_sel` contradicts the `.l` or `.h` of this operand")?;
+        encoder.agree(
+            operand.half,
+            high,
+            "`op_sel` contradicts the `.l` or `.h` of this operand",
+        )?;
     }
     Ok(number)
 }
 
-fn encode_scalar(encoder: &mut Encoder, operand: &Operand, argument: &Argument, count: u32) -> Result<(), Why> {
+fn encode_scalar(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    argument: &Argument,
+    count: u32,
+) -> Result<(), Why> {
     let (gpu, source) = (encoder.inst.isa.gpu(), argument.value as u32);
     let name = &gpu.sources[source as usize % 256];
     let kind = Source::stored(name.kind);
@@ -449,7 +593,9 @@ fn encode_scalar(encoder: &mut Encoder, operand: &Operand, argument: &Argument, 
         return Err(Why::Because("only VGPRs have halves"));
     }
     // LLVM takes `lds_direct` in a dual instruction, although GPUs that have those lack it.
-    if argument.marks & mark::ABSENT != 0 && !(kind == Source::LdsDirect && encoder.inst.has(Tag::Dual)) {
+    if argument.marks & mark::ABSENT != 0
+        && !(kind == Source::LdsDirect && encoder.inst.has(Tag::Dual))
+    {
         (name.absent != 0).then_some(()).ok_or(Why::Absent)?;
         encoder.require(false, Rule::OperandClass, Why::Absent)?;
     }
@@ -459,15 +605,23 @@ fn encode_scalar(encoder: &mut Encoder, operand: &Operand, argument: &Argument, 
     let fits = match kind {
         Source::Sgpr | Source::Trap => u32::from(argument.count) == count,
         Source::Null => argument.count == 1,
-        Source::ReadOnly | Source::Aperture => argument.count == 1 && (count == 1 || name.pair.length() != 0),
-        _ => u32::from(argument.count) == count && (count == 1 || count == 2 && name.pair.length() != 0),
+        Source::ReadOnly | Source::Aperture => {
+            argument.count == 1 && (count == 1 || name.pair.length() != 0)
+        }
+        _ => {
+            u32::from(argument.count) == count
+                && (count == 1 || count == 2 && name.pair.length() != 0)
+        }
     };
     if !fits {
         return Err(Why::Width(count as u8));
     }
     if count > 1 && matches!(kind, Source::Sgpr | Source::Trap) {
         let alignment = scalar_alignment(count);
-        source.is_multiple_of(alignment).then_some(()).ok_or(Why::Alignment(alignment as u8))?;
+        source
+            .is_multiple_of(alignment)
+            .then_some(())
+            .ok_or(Why::Alignment(alignment as u8))?;
     }
     encoder.scalars += u8::from(operand.allows(Allow::Reads));
     store_scalar(encoder, operand, source)
@@ -488,7 +642,8 @@ pub fn store_scalar(encoder: &mut Encoder, operand: &Operand, source: u32) -> Re
         return (source == bias).then_some(()).ok_or(Why::Kind);
     }
     let bits = source >> operand.shift;
-    if bits > operand.field.limit() || bits << operand.shift != source && !is_null(encoder, source) {
+    if bits > operand.field.limit() || bits << operand.shift != source && !is_null(encoder, source)
+    {
         return Err(Why::Kind);
     }
     encoder.set(operand.field, bits);

@@ -17,7 +17,8 @@ static IN_WORD: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0;
     while byte < 256 {
-        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'_' | b'.' | b'$' | b'@' | b'?');
+        table[byte] = (byte as u8).is_ascii_alphanumeric()
+            || matches!(byte as u8, b'_' | b'.' | b'$' | b'@' | b'?');
         byte += 1;
     }
     table
@@ -30,7 +31,12 @@ pub fn in_word(byte: u8) -> bool {
 
 impl<'a> Cursor<'a> {
     pub fn new(isa: Isa, text: &'a [u8], expressions: &'a mut dyn Expressions) -> Cursor<'a> {
-        Cursor { isa, text, at: 0, expressions }
+        Cursor {
+            isa,
+            text,
+            at: 0,
+            expressions,
+        }
     }
 
     /// The byte at an offset; a line feed past the end.
@@ -90,7 +96,10 @@ impl<'a> Cursor<'a> {
     pub fn peek_word(&mut self) -> &'a [u8] {
         let start = self.here().min(self.text.len());
         let rest = &self.text[start..];
-        &rest[..rest.iter().position(|&byte| !in_word(byte)).unwrap_or(rest.len())]
+        &rest[..rest
+            .iter()
+            .position(|&byte| !in_word(byte))
+            .unwrap_or(rest.len())]
     }
 
     #[inline(always)]
@@ -133,7 +142,8 @@ impl<'a> Cursor<'a> {
                 (value, at) = (value.wrapping_mul(10).wrapping_add(digit.into()), at + 1);
             }
             // A leading zero means octal.
-            (at - start == 1 || (2..=18).contains(&(at - start)) && self.byte(start) != b'0').then_some(())?;
+            (at - start == 1 || (2..=18).contains(&(at - start)) && self.byte(start) != b'0')
+                .then_some(())?;
         }
         let ends = match self.byte(self.after_blanks(at)) {
             b',' | b'\n' | b';' | b')' | b']' | b':' => true,
@@ -142,7 +152,11 @@ impl<'a> Cursor<'a> {
         };
         ends.then(|| {
             self.at = at;
-            if negative { value.wrapping_neg() as i64 } else { value as i64 }
+            if negative {
+                value.wrapping_neg() as i64
+            } else {
+                value as i64
+            }
         })
     }
 
@@ -169,7 +183,10 @@ impl<'a> Cursor<'a> {
     fn evaluated_integer(&mut self) -> Result<i64> {
         let (start, value) = (self.at, self.float());
         if value.is_some() {
-            return Err(ParseError::new(start..self.at, "expected an integer, not a floating-point number"));
+            return Err(ParseError::new(
+                start..self.at,
+                "expected an integer, not a floating-point number",
+            ));
         }
         match self.expressions.absolute(self.text, start)? {
             (Value::Constant(value), end) => {
@@ -186,7 +203,10 @@ impl<'a> Cursor<'a> {
         let value = self.integer()?;
         match u32::try_from(value) {
             Ok(value) if (low..=high).contains(&value) => Ok(value),
-            _ => Err(ParseError::new(start..self.at, format!("{value} is out of range for {what}: {low} to {high}"))),
+            _ => Err(ParseError::new(
+                start..self.at,
+                format!("{value} is out of range for {what}: {low} to {high}"),
+            )),
         }
     }
 
@@ -195,24 +215,47 @@ impl<'a> Cursor<'a> {
         let negative = self.peek() == b'-';
         let start = self.after_blanks(self.at + usize::from(negative));
         let hex = self.byte(start) == b'0' && self.byte(start + 1) | 0x20 == b'x';
-        let is_digit = |byte: u8| if hex { byte.is_ascii_hexdigit() } else { byte.is_ascii_digit() };
-        let skip = |from: usize, test: &dyn Fn(u8) -> bool| (from..).find(|&at| !test(self.byte(at))).unwrap_or(from);
+        let is_digit = |byte: u8| {
+            if hex {
+                byte.is_ascii_hexdigit()
+            } else {
+                byte.is_ascii_digit()
+            }
+        };
+        let skip = |from: usize, test: &dyn Fn(u8) -> bool| {
+            (from..).find(|&at| !test(self.byte(at))).unwrap_or(from)
+        };
         let first = start + 2 * usize::from(hex);
         let point = skip(first, &is_digit);
-        let fraction = if self.byte(point) == b'.' { skip(point + 1, &is_digit) } else { point };
+        let fraction = if self.byte(point) == b'.' {
+            skip(point + 1, &is_digit)
+        } else {
+            point
+        };
         let mut end = fraction;
         if self.byte(end) | 0x20 == if hex { b'p' } else { b'e' } {
-            end = skip(end + 1 + usize::from(matches!(self.byte(end + 1), b'+' | b'-')), &|byte| byte.is_ascii_digit());
+            end = skip(
+                end + 1 + usize::from(matches!(self.byte(end + 1), b'+' | b'-')),
+                &|byte| byte.is_ascii_digit(),
+            );
         }
-        if end == point || in_word(self.byte(end)) || !self.text[first..fraction].iter().any(|&byte| is_digit(byte)) {
+        if end == point
+            || in_word(self.byte(end))
+            || !self.text[first..fraction]
+                .iter()
+                .any(|&byte| is_digit(byte))
+        {
             return None;
         }
         let text = |range: Range<usize>| std::str::from_utf8(self.text.get(range)?).ok();
         let value: f64 = if hex {
-            let digits = self.text[first..fraction].iter().filter_map(|&byte| char::from(byte).to_digit(16));
+            let digits = self.text[first..fraction]
+                .iter()
+                .filter_map(|&byte| char::from(byte).to_digit(16));
             let exponent: i16 = text(fraction + 1..end)?.parse().ok()?;
             let places = fraction.saturating_sub(point + 1).min(1 << 16) as i32;
-            digits.fold(0.0, |all, digit| all * 16.0 + f64::from(digit)) * 2f64.powi(i32::from(exponent) - 4 * places)
+            digits.fold(0.0, |all, digit| all * 16.0 + f64::from(digit))
+                * 2f64.powi(i32::from(exponent) - 4 * places)
         } else {
             text(start..end)?.parse().ok()?
         };
@@ -254,7 +297,13 @@ impl<'a> Cursor<'a> {
 #[cold]
 pub fn not_constant(text: &[u8], span: Range<usize>, id: u32) -> Box<ParseError> {
     let written = String::from_utf8_lossy(text.get(span.clone()).unwrap_or_default());
-    let mut error = ParseError::new(span, format!("`{}` must be a constant that is defined before this line", written.trim()));
+    let mut error = ParseError::new(
+        span,
+        format!(
+            "`{}` must be a constant that is defined before this line",
+            written.trim()
+        ),
+    );
     error.deferred = Some(id);
     error
 }

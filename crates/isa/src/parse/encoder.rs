@@ -1,8 +1,8 @@
 //! Fits a statement to one form, writing its operands into the words.
 
+use super::Fixup;
 use super::note::{Note, noted_fields};
 use super::statement::Statement;
-use super::Fixup;
 use crate::inst::Spelling;
 use crate::rules::{self, Rule, Rules};
 use crate::tables::{self, ShapeParts};
@@ -71,9 +71,21 @@ impl<'a> Encoder<'a> {
         if second != 0 {
             words = words.zip(isa.form(second).base, |a, b| a | b);
         }
-        let spelling = Spelling { from_text: true, ..Spelling::default() };
+        let spelling = Spelling {
+            from_text: true,
+            ..Spelling::default()
+        };
         Encoder {
-            inst: Inst { words, form, second, shape: record.shape, length: shape.words, literal_words: 0, isa, spelling },
+            inst: Inst {
+                words,
+                form,
+                second,
+                shape: record.shape,
+                length: shape.words,
+                literal_words: 0,
+                isa,
+                spelling,
+            },
             note,
             broken: Rules::default(),
             fixup: None,
@@ -87,19 +99,34 @@ impl<'a> Encoder<'a> {
 
     /// Writes a statement, or the two of a dual instruction, and checks the result.
     #[inline(always)]
-    pub fn encode(&mut self, first: &Statement, second: Option<&Statement>) -> Result<(), Mismatch> {
+    pub fn encode(
+        &mut self,
+        first: &Statement,
+        second: Option<&Statement>,
+    ) -> Result<(), Mismatch> {
         self.encode_half(first)?;
         if let Some(second) = second {
             let (form, shape) = (self.inst.form, self.inst.shape);
-            (self.inst.form, self.inst.shape) = (self.inst.second, self.inst.isa.form(self.inst.second).shape);
+            (self.inst.form, self.inst.shape) =
+                (self.inst.second, self.inst.isa.form(self.inst.second).shape);
             let outcome = self.encode_half(second);
             (self.inst.form, self.inst.shape) = (form, shape);
-            outcome.map_err(|mismatch| Mismatch { progress: mismatch.progress + 100, ..mismatch })?;
+            outcome.map_err(|mismatch| Mismatch {
+                progress: mismatch.progress + 100,
+                ..mismatch
+            })?;
         }
         let form = self.inst.form;
-        let whole = |why, start: usize| Mismatch { why, form, operand: None, start: start as u32, progress: u8::MAX };
+        let whole = |why, start: usize| Mismatch {
+            why,
+            form,
+            operand: None,
+            start: start as u32,
+            progress: u8::MAX,
+        };
         if !self.note.fields.is_empty() || self.note.literal_high.is_some() {
-            self.apply_note().map_err(|why| whole(why, self.note.start))?;
+            self.apply_note()
+                .map_err(|why| whole(why, self.note.start))?;
         }
         let mut refusal = None;
         let (broken, waived) = (&mut self.broken, self.note.waived);
@@ -107,32 +134,54 @@ impl<'a> Encoder<'a> {
             broken.add(rule);
             refusal = refusal.or((!waived.contains(rule)).then_some(reason));
         });
-        refusal.map_or(Ok(()), |reason| Err(whole(Why::Because(reason), first.start)))
+        refusal.map_or(Ok(()), |reason| {
+            Err(whole(Why::Because(reason), first.start))
+        })
     }
 
     #[inline(always)]
     fn encode_half(&mut self, statement: &Statement) -> Result<(), Mismatch> {
         let (form, shape) = (self.inst.form, self.inst.shape());
-        let fail = |why, operand, start, progress| Mismatch { why, form, operand, start, progress };
+        let fail = |why, operand, start, progress| Mismatch {
+            why,
+            form,
+            operand,
+            start,
+            progress,
+        };
         let whole = statement.start as u32;
         for given in statement.modifiers() {
-            let Some(modifier) = shape.modifiers().iter().find(|modifier| modifier.role == given.key) else {
+            let Some(modifier) = shape
+                .modifiers()
+                .iter()
+                .find(|modifier| modifier.role == given.key)
+            else {
                 return Err(fail(Why::ModifierNotTaken, None, given.start, 0));
             };
-            operand::modifier::encode(self, modifier, given, statement).map_err(|why| fail(why, Some(modifier), given.start, 50))?;
+            operand::modifier::encode(self, modifier, given, statement)
+                .map_err(|why| fail(why, Some(modifier), given.start, 50))?;
         }
-        let missing = shape.required[0] & !statement.given[0] | shape.required[1] & !statement.given[1] != 0;
+        let missing =
+            shape.required[0] & !statement.given[0] | shape.required[1] & !statement.given[1] != 0;
         let (operands, arguments) = (shape.positional(), statement.arguments());
         let leaves_out = arguments.len() + usize::from(shape.optional_count) == operands.len();
         if arguments.len() != operands.len() && !leaves_out {
-            let start = arguments.get(operands.len()).map_or(whole, |extra| extra.start);
+            let start = arguments
+                .get(operands.len())
+                .map_or(whole, |extra| extra.start);
             return Err(fail(Why::OperandCount, None, start, 1));
         }
-        let present = operands.iter().filter(|operand| !(leaves_out && operand.allows(Allow::Optional)));
+        let present = operands
+            .iter()
+            .filter(|operand| !(leaves_out && operand.allows(Allow::Optional)));
         for ((operand, argument), index) in present.zip(arguments).zip(0..) {
             if let Err(why) = operand::encode(self, operand, argument, statement) {
                 // A near miss counts for more than the wrong kind of operand, and a form that lacks a modifier for less.
-                let progress = if missing { 2 } else { 10 + 2 * index + u8::from(why != Why::Kind) };
+                let progress = if missing {
+                    2
+                } else {
+                    10 + 2 * index + u8::from(why != Why::Kind)
+                };
                 return Err(fail(why, Some(operand), argument.start, progress));
             }
         }
@@ -174,7 +223,12 @@ impl<'a> Encoder<'a> {
         let mut unsaid = self.unsaid;
         self.inst.each_half(|half| {
             said = said.zip(half.shape().said, |a, b| a | b);
-            for operand in half.shape().positional().iter().filter(|operand| operand.kind() == Kind::Value) {
+            for operand in half
+                .shape()
+                .positional()
+                .iter()
+                .filter(|operand| operand.kind() == Kind::Value)
+            {
                 operand::value::mark_unsaid(half, operand, &mut unsaid);
             }
         });
@@ -224,12 +278,18 @@ impl<'a> Encoder<'a> {
     pub fn set_literal(&mut self, bits: u64, words: u8) -> Result<(), Why> {
         self.scalars += 1;
         if self.inst.literal_words != 0 {
-            let same = self.inst.literal_words == words && self.inst.literal_bits() == bits && self.fixup.is_none();
-            return same.then_some(()).ok_or(Why::Because("an instruction has room for only one literal value"));
+            let same = self.inst.literal_words == words
+                && self.inst.literal_bits() == bits
+                && self.fixup.is_none();
+            return same.then_some(()).ok_or(Why::Because(
+                "an instruction has room for only one literal value",
+            ));
         }
         let free = &mut self.inst.words.0[usize::from(self.inst.length)..];
         let free = free.get_mut(..usize::from(words)).ok_or(Why::NoLiteral)?;
-        free.iter_mut().zip([bits as u32, (bits >> 32) as u32]).for_each(|(word, value)| *word = value);
+        free.iter_mut()
+            .zip([bits as u32, (bits >> 32) as u32])
+            .for_each(|(word, value)| *word = value);
         self.inst.length += words;
         self.inst.literal_words = words;
         Ok(())

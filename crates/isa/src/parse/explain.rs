@@ -12,7 +12,10 @@ fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<
     let limit = 1 + name.len().min(64) / 5;
     let near = candidates.filter(|candidate| candidate.len().abs_diff(name.len()) <= limit);
     let scored = near.map(|candidate| (strsim::osa_distance(name, candidate), candidate));
-    scored.filter(|&(distance, _)| distance <= limit).min().map(|(_, candidate)| candidate)
+    scored
+        .filter(|&(distance, _)| distance <= limit)
+        .min()
+        .map(|(_, candidate)| candidate)
 }
 
 fn did_you_mean<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<String> {
@@ -31,31 +34,52 @@ pub fn unknown_mnemonic(cursor: &Cursor, start: usize, word: &[u8]) -> Box<Parse
             _ => cursor.error_at(start, format!("unknown instruction `{written}`")),
         };
         error.unknown_mnemonic = true;
-        return error.with_help(did_you_mean(&name, tables::names_in(isa.gpu().mnemonics).map(|(name, _)| name)));
+        return error.with_help(did_you_mean(
+            &name,
+            tables::names_in(isa.gpu().mnemonics).map(|(name, _)| name),
+        ));
     };
     let gpu = isa.processor().name;
     let help = match reference::name_here(isa, &name) {
         Some(here) => format!("on {gpu} this instruction is called `{here}`"),
         None => format!("it exists on {there}"),
     };
-    cursor.error_at(start, format!("{gpu} has no instruction `{written}`")).with_help(help)
+    cursor
+        .error_at(start, format!("{gpu} has no instruction `{written}`"))
+        .with_help(help)
 }
 
 /// A word that is not in a list of names. `what` says what it should have been.
 #[cold]
-pub fn unknown_name(cursor: &Cursor, start: usize, word: &[u8], names: Names, what: &str) -> Box<ParseError> {
+pub fn unknown_name(
+    cursor: &Cursor,
+    start: usize,
+    word: &[u8],
+    names: Names,
+    what: &str,
+) -> Box<ParseError> {
     let written = String::from_utf8_lossy(word);
-    let known: Vec<_> = tables::named_values(cursor.isa.gpu(), names).iter().map(|n| tables::text(n.name)).collect();
+    let known: Vec<_> = tables::named_values(cursor.isa.gpu(), names)
+        .iter()
+        .map(|n| tables::text(n.name))
+        .collect();
     let help = match known.len() {
         1..=9 => Some(format!("expected one of {}", known.join(", "))),
         _ => did_you_mean(&written, known.into_iter()),
     };
     let gpu = cursor.isa.processor().name;
-    ParseError::new(start..start + word.len(), format!("`{written}` is not {what} on {gpu}")).with_help(help)
+    ParseError::new(
+        start..start + word.len(),
+        format!("`{written}` is not {what} on {gpu}"),
+    )
+    .with_help(help)
 }
 
 fn modifiers_of(isa: Isa, statement: &Statement) -> impl Iterator<Item = &'static str> {
-    let modifiers = statement.forms.clone().flat_map(move |form| isa.shape_of(form).modifiers());
+    let modifiers = statement
+        .forms
+        .clone()
+        .flat_map(move |form| isa.shape_of(form).modifiers());
     modifiers.map(|modifier| tables::text(modifier.name))
 }
 
@@ -64,8 +88,11 @@ pub fn unknown_modifier(cursor: &Cursor, statement: &Statement) -> Box<ParseErro
     let written = cursor.quote(cursor.at);
     let name = written.split(':').next().unwrap_or_default();
     let all = tables::names_in(cursor.isa.gpu().modifiers);
-    let help = did_you_mean(name, modifiers_of(cursor.isa, statement)).or_else(|| did_you_mean(name, all.map(|(n, _)| n)));
-    cursor.error_at(cursor.at, format!("unknown modifier `{name}`")).with_help(help)
+    let help = did_you_mean(name, modifiers_of(cursor.isa, statement))
+        .or_else(|| did_you_mean(name, all.map(|(n, _)| n)));
+    cursor
+        .error_at(cursor.at, format!("unknown modifier `{name}`"))
+        .with_help(help)
 }
 
 /// Cache modifiers that stand for one another on different GPUs.
@@ -82,7 +109,12 @@ const COUNTERPARTS: [(&str, &[&str]); 9] = [
 ];
 
 #[cold]
-pub fn no_form(cursor: &Cursor, statement: &Statement, note: &Note, furthest: Option<Mismatch>) -> Box<ParseError> {
+pub fn no_form(
+    cursor: &Cursor,
+    statement: &Statement,
+    note: &Note,
+    furthest: Option<Mismatch>,
+) -> Box<ParseError> {
     let isa = cursor.isa;
     let mnemonic = tables::text(isa.form(statement.forms.start).mnemonic);
     let Some(mismatch) = furthest else {
@@ -90,9 +122,19 @@ pub fn no_form(cursor: &Cursor, statement: &Statement, note: &Note, furthest: Op
     };
     let start = mismatch.start as usize;
     let written = cursor.quote(start);
-    let argument = statement.arguments().iter().find(|argument| argument.start == mismatch.start);
-    let deferred = argument.filter(|argument| argument.what == What::Deferred).map(|argument| argument.value as u32);
-    let expected = || Some(format!("the form is `{}`", reference::syntax(isa, mismatch.form)));
+    let argument = statement
+        .arguments()
+        .iter()
+        .find(|argument| argument.start == mismatch.start);
+    let deferred = argument
+        .filter(|argument| argument.what == What::Deferred)
+        .map(|argument| argument.value as u32);
+    let expected = || {
+        Some(format!(
+            "the form is `{}`",
+            reference::syntax(isa, mismatch.form)
+        ))
+    };
     let (message, help) = match (mismatch.why, mismatch.operand) {
         (Why::Deferred, _) => return not_constant(cursor.text, cursor.span_at(start), deferred.unwrap_or(0)),
         (Why::Kind | Why::NoLiteral, Some(operand)) if deferred.is_some() => {
@@ -147,13 +189,29 @@ fn needed_modifier(modifier: &Operand) -> String {
     }
 }
 
-fn no_such_encoding(cursor: &Cursor, statement: &Statement, note: &Note, mnemonic: &str) -> Box<ParseError> {
+fn no_such_encoding(
+    cursor: &Cursor,
+    statement: &Statement,
+    note: &Note,
+    mnemonic: &str,
+) -> Box<ParseError> {
     let isa = cursor.isa;
     if let Some(encoding) = note.encoding {
-        return cursor.error_at(note.start, format!("`{}` has no `{encoding}` encoding", cursor.quote(statement.start)));
+        return cursor.error_at(
+            note.start,
+            format!(
+                "`{}` has no `{encoding}` encoding",
+                cursor.quote(statement.start)
+            ),
+        );
     }
-    let variants = statement.forms.clone().map(|form| Variant::stored(isa.shape_of(form).variant));
-    let mut names: Vec<_> = variants.map(|variant| format!("`{mnemonic}{}`", variant.word())).collect();
+    let variants = statement
+        .forms
+        .clone()
+        .map(|form| Variant::stored(isa.shape_of(form).variant));
+    let mut names: Vec<_> = variants
+        .map(|variant| format!("`{mnemonic}{}`", variant.word()))
+        .collect();
     names.dedup();
     let (written, gpu) = (cursor.quote(statement.start), isa.processor().name);
     let error = cursor.error_at(statement.start, format!("{gpu} has no `{written}`"));
@@ -169,35 +227,65 @@ fn wrong_width(isa: Isa, written: &str, operand: &Operand, count: u8) -> (String
     };
     let help = match Width::stored(operand.width) {
         _ if operand.count[0] != operand.count[1] => Some(match isa.wave32 {
-            true => "the wave size is 32, where a lane mask is `vcc_lo` or one SGPR; for wave64 pass --features=+wavefrontsize64",
+            true => {
+                "the wave size is 32, where a lane mask is `vcc_lo` or one SGPR; for wave64 pass --features=+wavefrontsize64"
+            }
             false => "the wave size is 64, where a lane mask is `vcc` or a pair of SGPRs",
         }),
-        _ if operand.kind() == Kind::ImageAddress => Some("the size of the address follows from the instruction, `dim` and `a16`"),
+        _ if operand.kind() == Kind::ImageAddress => {
+            Some("the size of the address follows from the instruction, `dim` and `a16`")
+        }
         Width::Fixed => None,
-        Width::BufferAddress => Some("the address is `off`, or one register for each of `idxen` and `offen`"),
+        Width::BufferAddress => {
+            Some("the address is `off`, or one register for each of `idxen` and `offen`")
+        }
         Width::PlusStatus => Some("`tfe` makes the data one register wider, for the status"),
-        Width::ImageData => Some("the data has a register for each bit of `dmask` (half as many with `d16`), and one more with `tfe`"),
+        Width::ImageData => Some(
+            "the data has a register for each bit of `dmask` (half as many with `d16`), and one more with `tfe`",
+        ),
         Width::MatrixA | Width::MatrixB => Some("the size of a matrix follows from its format"),
     };
-    (format!("`{written}` has the wrong size; expected {wanted}"), help.map(str::to_owned))
+    (
+        format!("`{written}` has the wrong size; expected {wanted}"),
+        help.map(str::to_owned),
+    )
 }
 
-fn modifier_not_taken(isa: Isa, statement: &Statement, mnemonic: &str, written: &str) -> (String, Option<String>) {
+fn modifier_not_taken(
+    isa: Isa,
+    statement: &Statement,
+    mnemonic: &str,
+    written: &str,
+) -> (String, Option<String>) {
     let name = written.split(':').next().unwrap_or_default();
     let mut taken: Vec<_> = modifiers_of(isa, statement).collect();
     taken.sort_unstable();
     taken.dedup();
     let key = tables::look_up(isa.gpu().modifiers, name.as_bytes()).map(|entry| entry.value as u8);
-    let mut modifiers = statement.forms.clone().flat_map(|form| isa.shape_of(form).modifiers());
+    let mut modifiers = statement
+        .forms
+        .clone()
+        .flat_map(|form| isa.shape_of(form).modifiers());
     if modifiers.any(|modifier| Some(modifier.role) == key) {
-        return (format!("`{name}` does not go with the other modifiers or the suffix of this `{mnemonic}`"), None);
+        return (
+            format!(
+                "`{name}` does not go with the other modifiers or the suffix of this `{mnemonic}`"
+            ),
+            None,
+        );
     }
     let gpu = isa.processor().name;
-    let counterparts = COUNTERPARTS.iter().filter(|(old, _)| *old == name).flat_map(|(_, new)| *new);
+    let counterparts = COUNTERPARTS
+        .iter()
+        .filter(|(old, _)| *old == name)
+        .flat_map(|(_, new)| *new);
     let help = match counterparts.into_iter().find(|new| taken.contains(new)) {
         Some(new) => format!("its counterpart on {gpu} is `{new}`"),
         None if taken.is_empty() => "it takes no modifiers".to_owned(),
         None => format!("it takes {}", taken.join(", ")),
     };
-    (format!("`{mnemonic}` does not take `{name}` on {gpu}"), Some(help))
+    (
+        format!("`{mnemonic}` does not take `{name}` on {gpu}"),
+        Some(help),
+    )
 }

@@ -49,7 +49,10 @@ pub(crate) struct NoSymbols;
 
 impl Expressions for NoSymbols {
     fn evaluate(&mut self, _: &[u8], start: usize, _: bool) -> Result<(Value, usize)> {
-        Err(ParseError::new(start..start, "expected a register or a plain number"))
+        Err(ParseError::new(
+            start..start,
+            "expected a register or a plain number",
+        ))
     }
 }
 
@@ -70,10 +73,19 @@ pub struct ParseError {
 impl ParseError {
     #[cold]
     pub fn new(span: Range<usize>, message: impl Into<String>) -> Box<ParseError> {
-        Box::new(ParseError { span, message: message.into(), help: None, unknown_mnemonic: false, deferred: None })
+        Box::new(ParseError {
+            span,
+            message: message.into(),
+            help: None,
+            unknown_mnemonic: false,
+            deferred: None,
+        })
     }
 
-    pub(crate) fn with_help(mut self: Box<Self>, help: impl Into<Option<String>>) -> Box<ParseError> {
+    pub(crate) fn with_help(
+        mut self: Box<Self>,
+        help: impl Into<Option<String>>,
+    ) -> Box<ParseError> {
         self.help = help.into();
         self
     }
@@ -117,14 +129,18 @@ impl Isa {
         let mut cursor = Cursor::new(self, text, expressions);
         let mut first = Statement::default();
         let variant = read_statement(&mut cursor, &mut first)?;
-        if cursor.byte(cursor.at) == b':' || self.shape_of(first.forms.start).tags >> crate::Tag::Dual as u32 & 1 != 0 {
+        if cursor.byte(cursor.at) == b':'
+            || self.shape_of(first.forms.start).tags >> crate::Tag::Dual as u32 & 1 != 0
+        {
             return parse_dual(&mut cursor, &first);
         }
         let note = read_note(&mut cursor)?;
         let mut furthest: Option<Mismatch> = None;
         for form in first.forms.clone() {
             let shape = self.shape_of(form);
-            if variant.is_some_and(|wanted| !suffix_chooses(wanted, shape)) || !note_chooses(&note, shape) {
+            if variant.is_some_and(|wanted| !suffix_chooses(wanted, shape))
+                || !note_chooses(&note, shape)
+            {
                 continue;
             }
             let mut encoder = Encoder::new(self, form, 0, &note);
@@ -138,7 +154,8 @@ impl Isa {
 
     /// Encodes one instruction that has only plain numbers, such as `s_nop 0`.
     pub fn assemble(self, text: &str) -> Result<Inst> {
-        self.parse(text.as_bytes(), &mut NoSymbols).map(|parsed| parsed.inst)
+        self.parse(text.as_bytes(), &mut NoSymbols)
+            .map(|parsed| parsed.inst)
     }
 
     #[inline(always)]
@@ -149,13 +166,20 @@ impl Isa {
 
 #[inline(always)]
 fn finished(encoder: &Encoder, cursor: &Cursor) -> Parsed {
-    Parsed { inst: encoder.inst, fixup: encoder.fixup, end: cursor.at.min(cursor.text.len()), warning: encoder.warning }
+    Parsed {
+        inst: encoder.inst,
+        fixup: encoder.fixup,
+        end: cursor.at.min(cursor.text.len()),
+        warning: encoder.warning,
+    }
 }
 
 /// Of two forms that got equally far, the later is the more general one, and so its refusal says more.
 #[inline(always)]
 fn further(earlier: Option<Mismatch>, later: Mismatch) -> Mismatch {
-    earlier.filter(|earlier| earlier.progress > later.progress).unwrap_or(later)
+    earlier
+        .filter(|earlier| earlier.progress > later.progress)
+        .unwrap_or(later)
 }
 
 #[inline(always)]
@@ -166,7 +190,8 @@ fn suffix_chooses(suffix: Variant, shape: &Shape) -> bool {
 
 #[inline(always)]
 fn note_chooses(note: &Note, shape: &Shape) -> bool {
-    note.encoding.is_none_or(|name| name == tables::text(shape.encoding().name))
+    note.encoding
+        .is_none_or(|name| name == tables::text(shape.encoding().name))
 }
 
 #[inline(always)]
@@ -184,7 +209,9 @@ fn split_suffix(word: &[u8]) -> (&[u8], Option<Variant>) {
     match word {
         [name @ .., b'_', b'e', b'3', b'2'] => (name, Some(Variant::E32)),
         [name @ .., b'_', b'e', b'6', b'4'] => (name, Some(Variant::E64)),
-        [name @ .., b'_', b'e', b'6', b'4', b'_', b'd', b'p', b'p'] => (name, Some(Variant::E64Dpp)),
+        [name @ .., b'_', b'e', b'6', b'4', b'_', b'd', b'p', b'p'] => {
+            (name, Some(Variant::E64Dpp))
+        }
         [name @ .., b'_', b'd', b'p', b'p'] => (name, Some(Variant::Dpp)),
         [name @ .., b'_', b's', b'd', b'w', b'a'] => (name, Some(Variant::Sdwa)),
         _ => (word, None),
@@ -210,7 +237,8 @@ pub(crate) fn look_up_word(cursor: &Cursor, table: Run, word: &[u8]) -> Option<&
 fn read_statement(cursor: &mut Cursor, statement: &mut Statement) -> Result<Option<Variant>> {
     statement.start = cursor.here();
     let (word, table) = (cursor.word(), cursor.isa.gpu().mnemonics);
-    let found = find_mnemonic(table, word).or_else(|| find_mnemonic(table, &word.to_ascii_lowercase()));
+    let found =
+        find_mnemonic(table, word).or_else(|| find_mnemonic(table, &word.to_ascii_lowercase()));
     let Some((entry, variant)) = found else {
         return Err(explain::unknown_mnemonic(cursor, statement.start, word));
     };
@@ -223,7 +251,10 @@ fn read_statement(cursor: &mut Cursor, statement: &mut Statement) -> Result<Opti
 fn parse_dual(cursor: &mut Cursor, first: &Statement) -> Result<Parsed> {
     let isa = cursor.isa;
     if cursor.byte(cursor.at) != b':' {
-        return Err(cursor.error_at(first.start, "a dual instruction needs `::` and a second half"));
+        return Err(cursor.error_at(
+            first.start,
+            "a dual instruction needs `::` and a second half",
+        ));
     }
     cursor.at += 2;
     let mut second = Statement::default();
@@ -233,9 +264,17 @@ fn parse_dual(cursor: &mut Cursor, first: &Statement) -> Result<Parsed> {
     }
     let note = read_note(cursor)?;
     let mut furthest = None;
-    for x in first.forms.clone().filter(|&x| isa.shape_of(x).has(Trait::DualX) && note_chooses(&note, isa.shape_of(x))) {
-        let joins = |shape: &Shape| shape.has(Trait::DualY) && shape.has(Trait::Dual3) == isa.shape_of(x).has(Trait::Dual3);
-        let Some(y) = second.forms.clone().find(|&y| joins(isa.shape_of(y))) else { continue };
+    for x in first
+        .forms
+        .clone()
+        .filter(|&x| isa.shape_of(x).has(Trait::DualX) && note_chooses(&note, isa.shape_of(x)))
+    {
+        let joins = |shape: &Shape| {
+            shape.has(Trait::DualY) && shape.has(Trait::Dual3) == isa.shape_of(x).has(Trait::Dual3)
+        };
+        let Some(y) = second.forms.clone().find(|&y| joins(isa.shape_of(y))) else {
+            continue;
+        };
         let mut encoder = Encoder::new(isa, x, y, &note);
         match encoder.encode(first, Some(&second)) {
             Ok(()) => return Ok(finished(&encoder, cursor)),
@@ -243,11 +282,16 @@ fn parse_dual(cursor: &mut Cursor, first: &Statement) -> Result<Parsed> {
         }
     }
     Err(match furthest {
-        Some(mismatch) if second.forms.contains(&mismatch.form) && mismatch.start as usize >= second.start => {
+        Some(mismatch)
+            if second.forms.contains(&mismatch.form) && mismatch.start as usize >= second.start =>
+        {
             explain::no_form(cursor, &second, &note, furthest)
         }
         Some(_) => explain::no_form(cursor, first, &note, furthest),
-        None => cursor.error_at(first.start, "these two instructions cannot be joined by `::` in this order"),
+        None => cursor.error_at(
+            first.start,
+            "these two instructions cannot be joined by `::` in this order",
+        ),
     })
 }
 
@@ -262,6 +306,8 @@ pub(crate) fn encode_as<'a>(inst: &Inst, text: &[u8], note: &'a Note) -> Option<
         read_statement(&mut cursor, &mut second).ok()?;
     }
     let mut encoder = Encoder::new(inst.isa, inst.form, inst.second, note);
-    encoder.encode(&first, (inst.second != 0).then_some(&second)).ok()?;
+    encoder
+        .encode(&first, (inst.second != 0).then_some(&second))
+        .ok()?;
     Some(encoder)
 }

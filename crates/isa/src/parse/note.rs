@@ -28,7 +28,9 @@ pub fn noted_fields(inst: &Inst) -> impl Iterator<Item = (&'static str, Field)> 
     let encoding = inst.shape().encoding();
     let own = &encoding.fields.of(tables::fields())[..encoding.own_fields as usize];
     let further = if inst.is(Trait::Image) { 12 } else { 0 };
-    let own = own.iter().map(|field| (tables::text(field.name), field.field));
+    let own = own
+        .iter()
+        .map(|field| (tables::text(field.name), field.field));
     own.chain(operand::image::further_address_fields(inst).take(further))
 }
 
@@ -48,27 +50,42 @@ impl Note {
             match key {
                 b"breaks" => {
                     let known = || Rules::ALL.names().collect::<Vec<_>>().join(", ");
-                    let unknown = || cursor.error_at(at, format!("unknown rule; the rules are {}", known()));
+                    let unknown =
+                        || cursor.error_at(at, format!("unknown rule; the rules are {}", known()));
                     self.waived.add(Rules::named(word).ok_or_else(unknown)?);
                     cursor.at += word.len();
                 }
                 b"encoding" => {
-                    let mut names = tables::encodings().iter().map(|encoding| tables::text(encoding.name));
+                    let mut names = tables::encodings()
+                        .iter()
+                        .map(|encoding| tables::text(encoding.name));
                     let name = names.find(|name| name.as_bytes() == word);
-                    self.encoding = Some(name.ok_or_else(|| cursor.error_at(at, "unknown encoding"))?);
+                    self.encoding =
+                        Some(name.ok_or_else(|| cursor.error_at(at, "unknown encoding"))?);
                     cursor.at += word.len();
                 }
-                b"literal_high" => self.literal_high = Some(cursor.integer_in(0, 0xffff, "half a literal")? as u16),
+                b"literal_high" => {
+                    self.literal_high = Some(cursor.integer_in(0, 0xffff, "half a literal")? as u16)
+                }
                 b"literal_size" => {
                     let size = Some(cursor.integer()? as u32).filter(|size| matches!(size, 4 | 8));
-                    self.literal_size = Some(size.ok_or_else(|| cursor.error_at(at, "a literal has 4 or 8 bytes"))?);
+                    self.literal_size = Some(
+                        size.ok_or_else(|| cursor.error_at(at, "a literal has 4 or 8 bytes"))?,
+                    );
                 }
                 _ => {
-                    let fields = tables::fields().iter().map(|field| tables::text(field.name));
-                    let name = fields.chain(operand::image::ADDRESS_FIELDS).find(|name| name.as_bytes() == key);
+                    let fields = tables::fields()
+                        .iter()
+                        .map(|field| tables::text(field.name));
+                    let name = fields
+                        .chain(operand::image::ADDRESS_FIELDS)
+                        .find(|name| name.as_bytes() == key);
                     let key = String::from_utf8_lossy(key);
-                    let name = name.ok_or_else(|| cursor.error_at(start, format!("unknown key `{key}` in a note")))?;
-                    self.fields.push((name, cursor.integer_in(0, u32::MAX, "a field")?));
+                    let name = name.ok_or_else(|| {
+                        cursor.error_at(start, format!("unknown key `{key}` in a note"))
+                    })?;
+                    self.fields
+                        .push((name, cursor.integer_in(0, u32::MAX, "a field")?));
                 }
             }
         }
@@ -79,7 +96,11 @@ impl Note {
     pub fn print(&self, line: &mut Line) {
         let mut started = false;
         let mut key = |line: &mut Line, key: &str| {
-            line.str(if std::mem::replace(&mut started, true) { " " } else { " ;@ " });
+            line.str(if std::mem::replace(&mut started, true) {
+                " "
+            } else {
+                " ;@ "
+            });
             line.str(key);
             line.byte(b'=');
         };
@@ -87,10 +108,19 @@ impl Note {
         let size = self.literal_size.map(|size| ("literal_size", size));
         for (name, value) in self.fields.iter().copied().chain(literal).chain(size) {
             key(line, name);
-            if value < 10 { line.decimal(value) } else { line.hex(value.into()) }
+            if value < 10 {
+                line.decimal(value)
+            } else {
+                line.hex(value.into())
+            }
         }
         let rules = self.waived.names().map(|rule| ("breaks", rule));
-        for (name, word) in self.encoding.map(|name| ("encoding", name)).into_iter().chain(rules) {
+        for (name, word) in self
+            .encoding
+            .map(|name| ("encoding", name))
+            .into_iter()
+            .chain(rules)
+        {
             key(line, name);
             line.str(word);
         }

@@ -86,12 +86,19 @@ impl Statement {
     pub fn read(&mut self, cursor: &mut Cursor) -> Result<()> {
         let first = cursor.isa.form(self.forms.start);
         let expected = tables::shapes()[usize::from(first.shape)].positional();
-        while !cursor.at_end() && !(cursor.byte(cursor.at) == b':' && cursor.byte(cursor.at + 1) == b':') {
+        while !cursor.at_end()
+            && !(cursor.byte(cursor.at) == b':' && cursor.byte(cursor.at + 1) == b':')
+        {
             let start = cursor.at;
             let operand = expected.get(self.argument_count);
             let plain = operand.is_some_and(|operand| operand.kind() == Kind::Value);
-            let mut argument = Argument { start: start as u32, ..Argument::default() };
-            if plain && value::numbered_register(cursor, &mut argument)? || self.read_other(cursor, operand, &mut argument)? {
+            let mut argument = Argument {
+                start: start as u32,
+                ..Argument::default()
+            };
+            if plain && value::numbered_register(cursor, &mut argument)?
+                || self.read_other(cursor, operand, &mut argument)?
+            {
                 let Some(slot) = self.all_arguments.get_mut(self.argument_count) else {
                     return Err(cursor.error_at(start, "too many operands"));
                 };
@@ -104,7 +111,12 @@ impl Statement {
     }
 
     /// Reads anything but a bare numbered register. False for a modifier, which it keeps itself.
-    fn read_other(&mut self, cursor: &mut Cursor, operand: Option<&Operand>, argument: &mut Argument) -> Result<bool> {
+    fn read_other(
+        &mut self,
+        cursor: &mut Cursor,
+        operand: Option<&Operand>,
+        argument: &mut Argument,
+    ) -> Result<bool> {
         let first = cursor.byte(cursor.at);
         if first.is_ascii_alphabetic() {
             let word = cursor.peek_word();
@@ -114,7 +126,9 @@ impl Statement {
             }
         }
         match operand.map_or(Kind::Value, Operand::kind) {
-            Kind::ImageAddress if first == b'[' => image::read_list(cursor, argument, &mut self.addresses)?,
+            Kind::ImageAddress if first == b'[' => {
+                image::read_list(cursor, argument, &mut self.addresses)?
+            }
             kind => match operand::read_special(kind, cursor)? {
                 Some(value) => (argument.what, argument.value) = (What::Integer, value.into()),
                 None => read_argument(cursor, argument)?,
@@ -125,31 +139,57 @@ impl Statement {
 
     /// A bare word is a modifier only where a symbol or a register of that name could not be meant.
     #[inline]
-    fn modifier_named(&self, cursor: &Cursor, word: &[u8], operand_expected: bool) -> Result<Option<&'static Entry>> {
+    fn modifier_named(
+        &self,
+        cursor: &Cursor,
+        word: &[u8],
+        operand_expected: bool,
+    ) -> Result<Option<&'static Entry>> {
         let next = cursor.after_blanks(cursor.at + word.len());
         let has_value = cursor.byte(next) == b':' && cursor.byte(next + 1) != b':';
         let find = |word| super::look_up_word(cursor, cursor.isa.gpu().modifiers, word);
-        let negated = || find(word.strip_prefix(b"no")?).filter(|entry| Kind::stored(entry.detail) == Kind::Flag);
+        let negated = || {
+            find(word.strip_prefix(b"no")?).filter(|entry| Kind::stored(entry.detail) == Kind::Flag)
+        };
         let Some(entry) = find(word).or_else(negated) else {
-            return if has_value { Err(explain::unknown_modifier(cursor, self)) } else { Ok(None) };
+            return if has_value {
+                Err(explain::unknown_modifier(cursor, self))
+            } else {
+                Ok(None)
+            };
         };
         let key = usize::from(entry.value as u8);
         let shape_of = |form| &tables::shapes()[usize::from(cursor.isa.form(form).shape)];
-        let taken = || self.forms.clone().any(|form| shape_of(form).modifiers[key / 64] >> (key % 64) & 1 != 0);
-        let stands_alone = || cursor.byte(next) != b'(' && (!operand_expected && word != b"a16" || taken());
+        let taken = || {
+            self.forms
+                .clone()
+                .any(|form| shape_of(form).modifiers[key / 64] >> (key % 64) & 1 != 0)
+        };
+        let stands_alone =
+            || cursor.byte(next) != b'(' && (!operand_expected && word != b"a16" || taken());
         Ok((has_value || stands_alone()).then_some(entry))
     }
 
     fn read_modifier(&mut self, cursor: &mut Cursor, word: &[u8], entry: &Entry) -> Result<()> {
-        let mut read = Modifier { start: cursor.at as u32, key: entry.value as u8, ..Modifier::default() };
+        let mut read = Modifier {
+            start: cursor.at as u32,
+            key: entry.value as u8,
+            ..Modifier::default()
+        };
         cursor.at += word.len();
         modifier::read(cursor, word, entry, &mut read)?;
         let (index, bit) = (usize::from(read.key / 64) % 2, 1 << (read.key % 64));
         if self.given[index] & bit != 0 {
-            let earlier = self.all_modifiers.iter_mut().find(|earlier| earlier.key == read.key);
+            let earlier = self
+                .all_modifiers
+                .iter_mut()
+                .find(|earlier| earlier.key == read.key);
             return match earlier.is_some_and(|earlier| modifier::merge(entry, earlier, &read)) {
                 true => Ok(()),
-                false => Err(cursor.error_at(read.start as usize, "this modifier repeats or contradicts an earlier one")),
+                false => Err(cursor.error_at(
+                    read.start as usize,
+                    "this modifier repeats or contradicts an earlier one",
+                )),
             };
         }
         let Some(slot) = self.all_modifiers.get_mut(self.modifier_count) else {
@@ -192,8 +232,15 @@ fn read_argument(cursor: &mut Cursor, argument: &mut Argument) -> Result<()> {
             open(argument, mark::LIT64, b')');
         }
     }
-    read_bare(cursor, argument, in_bars && argument.marks & (mark::LIT | mark::LIT64) == 0)?;
-    closers[..depth].iter().rev().try_for_each(|&closer| cursor.expect(closer))
+    read_bare(
+        cursor,
+        argument,
+        in_bars && argument.marks & (mark::LIT | mark::LIT64) == 0,
+    )?;
+    closers[..depth]
+        .iter()
+        .rev()
+        .try_for_each(|&closer| cursor.expect(closer))
 }
 
 /// Takes a `-` that modifies an operand. One before a number or a symbol belongs to the expression.
@@ -205,7 +252,8 @@ fn negates(cursor: &mut Cursor) -> Result<bool> {
         return Err(cursor.error_at(start, "`--` is ambiguous; write `neg(-x)`"));
     }
     let negates = next == b'|'
-        || !next.is_ascii_digit() && (cursor.eat_call("abs") || value::register(cursor, &mut Argument::default())?);
+        || !next.is_ascii_digit()
+            && (cursor.eat_call("abs") || value::register(cursor, &mut Argument::default())?);
     cursor.at = if negates { after_sign } else { start };
     Ok(negates)
 }
@@ -241,6 +289,8 @@ fn read_bare(cursor: &mut Cursor, argument: &mut Argument, in_bars: bool) -> Res
 fn looks_like_float(cursor: &Cursor) -> bool {
     let start = cursor.after_blanks(cursor.at + usize::from(cursor.byte(cursor.at) == b'-'));
     let hex = cursor.byte(start + 1) | 0x20 == b'x';
-    let mut word = cursor.text[start.min(cursor.text.len())..].iter().take_while(|&&byte| in_word(byte));
+    let mut word = cursor.text[start.min(cursor.text.len())..]
+        .iter()
+        .take_while(|&&byte| in_word(byte));
     word.any(|&byte| byte == b'.' || byte | 0x20 == if hex { b'p' } else { b'e' })
 }

@@ -24,7 +24,11 @@ static SMALL_NUMBERS: [[u8; 4]; 512] = {
     let mut table = [[0; 4]; 512];
     let mut n = 0;
     while n < table.len() {
-        let [hundreds, tens, ones] = [b'0' + (n / 100) as u8, b'0' + (n / 10 % 10) as u8, b'0' + (n % 10) as u8];
+        let [hundreds, tens, ones] = [
+            b'0' + (n / 100) as u8,
+            b'0' + (n / 10 % 10) as u8,
+            b'0' + (n % 10) as u8,
+        ];
         table[n] = match n {
             0..10 => [ones, 0, 0, 1],
             10..100 => [tens, ones, 0, 2],
@@ -38,7 +42,15 @@ static SMALL_NUMBERS: [[u8; 4]; 512] = {
 impl<'a> Line<'a> {
     #[inline(always)]
     pub fn new(out: &'a mut Vec<u8>, style: Style, symbol: Option<&'a [u8]>) -> Line<'a> {
-        Line { out, style, symbol, faithful: true, printable: true, scalars: 0, msb: 0 }
+        Line {
+            out,
+            style,
+            symbol,
+            faithful: true,
+            printable: true,
+            scalars: 0,
+            msb: 0,
+        }
     }
 
     /// Whether to print what LLVM prints, even where that loses bits.
@@ -89,7 +101,8 @@ impl<'a> Line<'a> {
             return self.fixed(digits, digits[3].into());
         }
         self.decimal(value / 100);
-        self.out.extend_from_slice(&[b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]);
+        self.out
+            .extend_from_slice(&[b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]);
     }
 
     #[inline]
@@ -114,7 +127,8 @@ impl<'a> Line<'a> {
     pub fn list(&mut self, value: u32, entries: u32, bits: u32) {
         for index in 0..entries {
             let digit = b'0' + (value >> (index * bits) & ((1 << bits) - 1)) as u8;
-            self.out.extend_from_slice(&[if index == 0 { b'[' } else { b',' }, digit]);
+            self.out
+                .extend_from_slice(&[if index == 0 { b'[' } else { b',' }, digit]);
         }
         self.byte(b']');
     }
@@ -122,7 +136,9 @@ impl<'a> Line<'a> {
     /// Writes the symbol, if there is one.
     #[inline]
     pub fn symbolic(&mut self) -> bool {
-        self.symbol.inspect(|symbol| self.out.extend_from_slice(symbol)).is_some()
+        self.symbol
+            .inspect(|symbol| self.out.extend_from_slice(symbol))
+            .is_some()
     }
 
     /// A name, or else what marks the line as one that cannot be printed.

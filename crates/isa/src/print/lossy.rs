@@ -12,16 +12,26 @@ impl Inst {
     pub fn llvm_encoding(&self) -> Vec<u8> {
         let mut text = Vec::new();
         self.write(&mut Line::new(&mut text, Style::Llvm, None));
-        let note = Note { waived: Rules::ALL, ..Note::default() };
+        let note = Note {
+            waived: Rules::ALL,
+            ..Note::default()
+        };
         if let Some(again) = parse::encode_as(self, &text, &note) {
             return again.inst.bytes().to_vec();
         }
         let (mut inst, shape) = (*self, self.shape());
         if self.second == 0 && self.literal_words == 0 && shape.extra_words.width == 0 {
             let said = inst.words.zip(shape.said, |word, said| word & said);
-            inst.words = said.zip(self.form().base.zip(shape.said, |base, said| base & !said), |a, b| a | b);
+            inst.words = said.zip(
+                self.form().base.zip(shape.said, |base, said| base & !said),
+                |a, b| a | b,
+            );
         }
-        for operand in shape.positional().iter().filter(|operand| constant::llvm_makes_literal(self, operand)) {
+        for operand in shape
+            .positional()
+            .iter()
+            .filter(|operand| constant::llvm_makes_literal(self, operand))
+        {
             operand.field.set(&mut inst.words, constant::LITERAL);
         }
         inst.bytes().to_vec()

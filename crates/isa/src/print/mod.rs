@@ -45,7 +45,10 @@ impl Inst {
     /// The same, with the real register in a `/* */` comment after each that `s_set_vgpr_msb` redirects.
     /// `msb` is the low byte of that instruction's operand.
     pub fn print_redirected(&self, style: Style, msb: u8, out: &mut Vec<u8>) -> bool {
-        self.print_line(Line { msb, ..Line::new(out, style, None) })
+        self.print_line(Line {
+            msb,
+            ..Line::new(out, style, None)
+        })
     }
 
     /// Whether [`Style::Llvm`] has text for it. [`Inst::print_instruction`] tells the same while it prints.
@@ -62,7 +65,8 @@ impl Inst {
         let (start, style) = (line.out.len(), line.style);
         self.write(&mut line);
         line.printable &= style != Style::Portable || !portable::llvm_differs(self);
-        let printed = line.printable && (style == Style::Llvm || self.is_plain(&line) || exact::complete(self, &mut line));
+        let printed = line.printable
+            && (style == Style::Llvm || self.is_plain(&line) || exact::complete(self, &mut line));
         if !printed {
             line.out.truncate(start);
         }
@@ -72,14 +76,24 @@ impl Inst {
     /// Whether the text surely says every bit: the usual case, told without parsing it.
     #[inline(always)]
     fn is_plain(&self, line: &Line) -> bool {
-        let habits = if line.style == Style::Exact { self.isa.habits } else { Default::default() };
+        let habits = if line.style == Style::Exact {
+            self.isa.habits
+        } else {
+            Default::default()
+        };
         let (mut base, mut said) = (habits.base(self.form(), self.shape()), self.shape().said);
         if let Some([_, second]) = self.halves() {
             base = base.zip(second.form().base, |a, b| a | b);
             said = said.zip(second.shape().said, |a, b| a | b);
         }
         let fields = usize::from(self.shape().words);
-        let unsaid = (0..4).fold(0, |all, i| all | if i < fields { (self.words.0[i] ^ base.0[i]) & !said.0[i] } else { 0 });
+        let unsaid = (0..4).fold(0, |all, i| {
+            all | if i < fields {
+                (self.words.0[i] ^ base.0[i]) & !said.0[i]
+            } else {
+                0
+            }
+        });
         let mut legal = true;
         rules::check(self, line.scalars, &mut |_, _| legal = false);
         line.faithful && unsaid == 0 && legal && !self.is(Trait::Ambiguous)

@@ -6,9 +6,14 @@ use crate::tables::ShapeParts;
 use wavesmith_isa_tables::{Class, Kind, Known, Operand, Role, Tag, Trait};
 
 pub fn llvm_differs(inst: &Inst) -> bool {
-    let mut differs = inst.has(Tag::Atomic) && atomic_differs(inst) || inst.is(Trait::Image) && image::llvm_lacks(inst);
+    let mut differs = inst.has(Tag::Atomic) && atomic_differs(inst)
+        || inst.is(Trait::Image) && image::llvm_lacks(inst);
     inst.each_half(|half| {
-        let mut values = half.shape().positional().iter().filter(|operand| operand.kind() == Kind::Value);
+        let mut values = half
+            .shape()
+            .positional()
+            .iter()
+            .filter(|operand| operand.kind() == Kind::Value);
         differs |= drops_select(half) || values.any(|operand| operand_differs(half, operand));
     });
     differs
@@ -21,18 +26,25 @@ fn is_set(inst: &Inst, field: &str) -> bool {
 /// It refuses `tfe`, drops `dlc` on gfx10's buffers, and drops `scc` (`sc1`) on CDNA's floating-point atomics,
 /// which it lets return neither into AGPRs nor on gfx908.
 fn atomic_differs(inst: &Inst) -> bool {
-    let float = ["_f16", "_f32", "_f64"].iter().any(|suffix| inst.mnemonic().ends_with(suffix));
+    let float = ["_f16", "_f32", "_f64"]
+        .iter()
+        .any(|suffix| inst.mnemonic().ends_with(suffix));
     let buffer = inst.is(Trait::Buffer);
     buffer && inst.get(Known::Tfe) != 0
         || buffer && inst.isa.processor().major() == 10 && is_set(inst, "dlc")
         || float && is_set(inst, "scc")
-        || float && inst.get(Known::Returns) != 0 && (is_set(inst, "acc") || inst.isa.processor().version == [9, 0, 8])
+        || float
+            && inst.get(Known::Returns) != 0
+            && (is_set(inst, "acc") || inst.isa.processor().version == [9, 0, 8])
 }
 
 fn drops_select(inst: &Inst) -> bool {
     match inst.mnemonic() {
         "v_fmac_f16" => inst.has(Tag::Dpp) && is_set(inst, "src2_half"),
-        "v_interp_p2_f16" => is_set(inst, "src1_half") || inst.isa.processor().major() == 10 && is_set(inst, "op_sel"),
+        "v_interp_p2_f16" => {
+            is_set(inst, "src1_half")
+                || inst.isa.processor().major() == 10 && is_set(inst, "op_sel")
+        }
         "v_wmma_f32_16x16x4_f32" => is_set(inst, "src0_abs") || is_set(inst, "src1_abs"),
         // Its bank rules for these are not those of the other halves.
         _ => inst.has(Tag::Dual) && inst.has(Tag::Dot) && inst.isa.processor().is_gfx125_family(),
@@ -43,13 +55,24 @@ fn drops_select(inst: &Inst) -> bool {
 const UNEXTENDED: [&str; 4] = ["_fp8", "_bf8", "v_ldexp_f16", "v_pk_fmac_f16"];
 
 fn operand_differs(inst: &Inst, operand: &Operand) -> bool {
-    let (source, role) = (value::source(operand, &inst.words), Role::stored(operand.role));
-    let sext = operand.sext.get(&inst.words) && (!inst.has(Tag::Sdwa) || UNEXTENDED.iter().any(|name| inst.mnemonic().contains(name)));
+    let (source, role) = (
+        value::source(operand, &inst.words),
+        Role::stored(operand.role),
+    );
+    let sext = operand.sext.get(&inst.words)
+        && (!inst.has(Tag::Sdwa) || UNEXTENDED.iter().any(|name| inst.mnemonic().contains(name)));
     let needs_vgpr = match inst.class() {
         Class::Matrix => role == Role::Source3 && inst.isa.processor().is_gfx94_family(),
-        _ => inst.has(Tag::Dpp) && (inst.mnemonic().starts_with("v_dot4_f32") || inst.mnemonic() == "v_fmac_f16"),
+        _ => {
+            inst.has(Tag::Dpp)
+                && (inst.mnemonic().starts_with("v_dot4_f32") || inst.mnemonic() == "v_fmac_f16")
+        }
     };
-    let exec_as_base = matches!(inst.class(), Class::Flat | Class::Global) && source == crate::scalar::EXEC_LO.into();
+    let exec_as_base = matches!(inst.class(), Class::Flat | Class::Global)
+        && source == crate::scalar::EXEC_LO.into();
     let three_traps = value::count(inst, operand) == 3 && (108..value::VGPR).contains(&source);
-    sext || three_traps || needs_vgpr && source < value::VGPR || exec_as_base || constant::llvm_differs(inst, operand)
+    sext || three_traps
+        || needs_vgpr && source < value::VGPR
+        || exec_as_base
+        || constant::llvm_differs(inst, operand)
 }

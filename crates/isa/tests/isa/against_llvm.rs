@@ -11,10 +11,17 @@ const LLVM_MC: &str = "llvm-mc-22";
 
 fn have_llvm() -> bool {
     let found = Command::new(LLVM_MC).arg("--version").output().is_ok();
-    assert!(found || std::env::var_os("WAVESMITH_REQUIRE_LLVM").is_none(), "{LLVM_MC} is required");
+    assert!(
+        found || std::env::var_os("WAVESMITH_REQUIRE_LLVM").is_none(),
+        "{LLVM_MC} is required"
+    );
     if !found {
         // Written past the test harness, which would keep it back.
-        writeln!(std::io::stderr(), "skipped: this test compares with {LLVM_MC}, which is not installed").unwrap();
+        writeln!(
+            std::io::stderr(),
+            "skipped: this test compares with {LLVM_MC}, which is not installed"
+        )
+        .unwrap();
     }
     found
 }
@@ -23,7 +30,12 @@ fn have_llvm() -> bool {
 fn llvm_mc(target: &str, flags: &[&str], input: String) -> (String, String) {
     let (cpu, features) = target.split_once(',').unwrap_or((target, ""));
     let mut child = Command::new(LLVM_MC)
-        .args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", &format!("-mcpu={cpu}"), &format!("-mattr={features}")])
+        .args([
+            "-triple=amdgcn-amd-amdhsa",
+            "-show-encoding",
+            &format!("-mcpu={cpu}"),
+            &format!("-mattr={features}"),
+        ])
         .args(flags)
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin(Stdio::piped())
@@ -32,22 +44,40 @@ fn llvm_mc(target: &str, flags: &[&str], input: String) -> (String, String) {
         .spawn()
         .unwrap();
     // It reads all its input before it writes.
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
     let output = child.wait_with_output().unwrap();
-    (String::from_utf8_lossy(&output.stdout).into(), String::from_utf8_lossy(&output.stderr).into())
+    (
+        String::from_utf8_lossy(&output.stdout).into(),
+        String::from_utf8_lossy(&output.stderr).into(),
+    )
 }
 
 /// The text and the bytes of a line of the listing.
 fn listed(line: &str) -> Option<(String, String)> {
     let (text, bytes) = line.split_once("; encoding: [")?;
-    Some((text.split_whitespace().collect::<Vec<_>>().join(" "), bytes.replace("0x", "").replace([',', ']'], "")))
+    Some((
+        text.split_whitespace().collect::<Vec<_>>().join(" "),
+        bytes.replace("0x", "").replace([',', ']'], ""),
+    ))
 }
 
 /// The processors that LLVM 22 knows, in each wave size.
 fn targets() -> Vec<String> {
     let mut names = Vec::new();
-    for processor in Processor::all().iter().filter(|p| !["gfx940", "gfx941"].contains(&p.name) && p.elf_machine != 0) {
-        let true16 = if processor.major() >= 11 { "+real-true16" } else { "" };
+    for processor in Processor::all()
+        .iter()
+        .filter(|p| !["gfx940", "gfx941"].contains(&p.name) && p.elf_machine != 0)
+    {
+        let true16 = if processor.major() >= 11 {
+            "+real-true16"
+        } else {
+            ""
+        };
         names.push(format!("{},{true16}", processor.name));
         if ["gfx1010", "gfx1030", "gfx1100", "gfx1201"].contains(&processor.name) {
             names.push(format!("{},+wavefrontsize64,{true16}", processor.name));
@@ -60,16 +90,27 @@ fn targets() -> Vec<String> {
 fn portable_samples(isa: Isa, random: &mut fastrand::Rng, failures: &mut Vec<String>) -> Vec<Inst> {
     let mut samples = Vec::new();
     let wave32 = isa.wave_size() == WaveSize::Wave32;
-    for entry in reference::entries(isa).iter().filter(|entry| wave32 || !entry.mnemonic.starts_with("v_dual")) {
+    for entry in reference::entries(isa)
+        .iter()
+        .filter(|entry| wave32 || !entry.mnemonic.starts_with("v_dual"))
+    {
         let before = samples.len();
         for form in &entry.forms {
             // The other half of a dual instruction is filled as stray bits are.
             let dual = form.encoding.starts_with("vopd");
             let decoded = (0..4000).filter_map(|_| isa.decode(&encoding(form, random, dual)).ok());
-            samples.extend(decoded.filter(|inst| inst.print_instruction(Style::Portable, &mut Vec::new())).take(2));
+            samples.extend(
+                decoded
+                    .filter(|inst| inst.print_instruction(Style::Portable, &mut Vec::new()))
+                    .take(2),
+            );
         }
         if samples.len() == before {
-            failures.push(format!("{}: no sample of {}", isa.processor().name, entry.mnemonic));
+            failures.push(format!(
+                "{}: no sample of {}",
+                isa.processor().name,
+                entry.mnemonic
+            ));
         }
     }
     samples
@@ -78,18 +119,35 @@ fn portable_samples(isa: Isa, random: &mut fastrand::Rng, failures: &mut Vec<Str
 fn report(failures: &[String]) {
     let mut by_mnemonic = BTreeMap::new();
     for failure in failures {
-        by_mnemonic.entry(failure.split(' ').nth(2)).or_insert(failure.as_str());
+        by_mnemonic
+            .entry(failure.split(' ').nth(2))
+            .or_insert(failure.as_str());
     }
-    let some: Vec<_> = by_mnemonic.values().step_by(by_mnemonic.len() / 60 + 1).copied().collect();
-    assert!(failures.is_empty(), "{} failures, such as\n{}", failures.len(), some.join("\n"));
+    let some: Vec<_> = by_mnemonic
+        .values()
+        .step_by(by_mnemonic.len() / 60 + 1)
+        .copied()
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} failures, such as\n{}",
+        failures.len(),
+        some.join("\n")
+    );
 }
 
 fn compare_encodings(target: &str, samples: &[Inst], failures: &mut Vec<String>) {
-    let source = samples.iter().enumerate().map(|(index, inst)| format!("L{index}: {}\n", text(inst, Style::Portable)));
+    let source = samples
+        .iter()
+        .enumerate()
+        .map(|(index, inst)| format!("L{index}: {}\n", text(inst, Style::Portable)));
     let (listing, _) = llvm_mc(target, &[], source.collect());
     let (mut theirs, mut label) = (BTreeMap::new(), 0);
     for line in listing.lines() {
-        match line.strip_prefix('L').and_then(|rest| rest.strip_suffix(':')) {
+        match line
+            .strip_prefix('L')
+            .and_then(|rest| rest.strip_suffix(':'))
+        {
             Some(number) => label = number.parse().unwrap(),
             None => theirs.extend(listed(line).map(|(_, bytes)| (label, bytes))),
         }
@@ -97,33 +155,68 @@ fn compare_encodings(target: &str, samples: &[Inst], failures: &mut Vec<String>)
     for (index, inst) in samples.iter().enumerate() {
         let (ours, theirs) = (hex(inst.bytes()), theirs.get(&index));
         if theirs != Some(&ours) {
-            failures.push(format!("{target} encodes {} as {theirs:?}, not {ours}", text(inst, Style::Portable)));
+            failures.push(format!(
+                "{target} encodes {} as {theirs:?}, not {ours}",
+                text(inst, Style::Portable)
+            ));
         }
     }
 }
 
 /// LLVM's text for each encoding. An instruction on which it crashes is found by halving, and left out.
 fn llvm_listing(target: &str, samples: &[&Inst], texts: &mut BTreeMap<String, String>) {
-    let line = |inst: &&Inst| format!("[{}]\n", inst.bytes().iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","));
-    let (listing, errors) = llvm_mc(target, &["-disassemble"], samples.iter().map(line).collect());
+    let line = |inst: &&Inst| {
+        format!(
+            "[{}]\n",
+            inst.bytes()
+                .iter()
+                .map(|byte| format!("{byte:#x}"))
+                .collect::<Vec<_>>()
+                .join(",")
+        )
+    };
+    let (listing, errors) = llvm_mc(
+        target,
+        &["-disassemble"],
+        samples.iter().map(line).collect(),
+    );
     if errors.contains("PLEASE submit a bug report") && samples.len() > 1 {
-        return samples.chunks(samples.len().div_ceil(2)).for_each(|half| llvm_listing(target, half, texts));
+        return samples
+            .chunks(samples.len().div_ceil(2))
+            .for_each(|half| llvm_listing(target, half, texts));
     }
-    texts.extend(listing.lines().filter_map(listed).map(|(text, bytes)| (bytes, text)));
+    texts.extend(
+        listing
+            .lines()
+            .filter_map(listed)
+            .map(|(text, bytes)| (bytes, text)),
+    );
 }
 
 /// Compares the instructions that LLVM lists with their own bytes; the others it cannot decode, or loses bits of.
 fn compare_listings(target: &str, samples: &[Inst], failures: &mut Vec<String>) {
     // That instruction changes how LLVM prints the ones after it.
-    let samples: Vec<_> = samples.iter().filter(|inst| inst.mnemonic() != "s_set_vgpr_msb").collect();
+    let samples: Vec<_> = samples
+        .iter()
+        .filter(|inst| inst.mnemonic() != "s_set_vgpr_msb")
+        .collect();
     let mut theirs = BTreeMap::new();
     llvm_listing(target, &samples, &mut theirs);
-    assert!(theirs.len() * 10 > samples.len() * 8, "{target}: LLVM listed only {}", theirs.len());
+    assert!(
+        theirs.len() * 10 > samples.len() * 8,
+        "{target}: LLVM listed only {}",
+        theirs.len()
+    );
     // It puts the condition of `v_cndmask_b32_dpp` within the bars of the operand before.
-    let sound = |text: &str| !text.contains("/*") && !text.contains(", vcc|") && !text.contains(", vcc_lo|");
+    let sound = |text: &str| {
+        !text.contains("/*") && !text.contains(", vcc|") && !text.contains(", vcc_lo|")
+    };
     for inst in samples {
         let ours = text(inst, Style::Llvm);
-        if let Some(theirs) = theirs.get(&hex(inst.bytes())).filter(|theirs| **theirs != ours && sound(theirs)) {
+        if let Some(theirs) = theirs
+            .get(&hex(inst.bytes()))
+            .filter(|theirs| **theirs != ours && sound(theirs))
+        {
             failures.push(format!("{target} prints {theirs}, not {ours}"));
         }
     }
@@ -152,17 +245,38 @@ fn each_processor_knows_the_names_that_llvm_knows() {
     if !have_llvm() {
         return;
     }
-    let entries = targets().into_iter().flat_map(|target| reference::entries(isa(&target)));
-    let names: BTreeSet<_> = entries.flat_map(|entry| entry.aliases.into_iter().chain([entry.mnemonic])).collect();
+    let entries = targets()
+        .into_iter()
+        .flat_map(|target| reference::entries(isa(&target)));
+    let names: BTreeSet<_> = entries
+        .flat_map(|entry| entry.aliases.into_iter().chain([entry.mnemonic]))
+        .collect();
     let mut failures = Vec::new();
-    for target in targets().iter().filter(|target| !target.contains("wavefrontsize64")) {
+    for target in targets()
+        .iter()
+        .filter(|target| !target.contains("wavefrontsize64"))
+    {
         // The halves of dual instructions are not mnemonics to LLVM.
         let isa = isa(target);
-        let lacking: Vec<_> = names.iter().filter(|name| !isa.knows(name) && !name.starts_with("v_dual")).collect();
-        let (_, errors) = llvm_mc(target, &[], lacking.iter().map(|name| format!("{name}\n")).collect());
-        let refusals = errors.lines().filter(|line| line.contains("not supported on this GPU") || line.contains("invalid instruction"));
-        let refused: BTreeSet<usize> = refusals.filter_map(|line| line.split(':').nth(1)?.parse().ok()).collect();
-        let known = lacking.iter().enumerate().filter(|(index, _)| !refused.contains(&(index + 1)));
+        let lacking: Vec<_> = names
+            .iter()
+            .filter(|name| !isa.knows(name) && !name.starts_with("v_dual"))
+            .collect();
+        let (_, errors) = llvm_mc(
+            target,
+            &[],
+            lacking.iter().map(|name| format!("{name}\n")).collect(),
+        );
+        let refusals = errors.lines().filter(|line| {
+            line.contains("not supported on this GPU") || line.contains("invalid instruction")
+        });
+        let refused: BTreeSet<usize> = refusals
+            .filter_map(|line| line.split(':').nth(1)?.parse().ok())
+            .collect();
+        let known = lacking
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !refused.contains(&(index + 1)));
         failures.extend(known.map(|(_, name)| format!("{target} has {name}")));
     }
     report(&failures);

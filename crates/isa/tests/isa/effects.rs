@@ -8,8 +8,13 @@ fn accesses(target: &str, source: &str) -> String {
     let (isa, mut words) = (isa(target), Vec::new());
     isa.assemble(source).unwrap().accesses(|access| {
         let mark = ["", "=", "", "+"][usize::from(access.writes) + 2 * usize::from(access.reads)];
-        let half = access.half.map_or("", |half| if half == Half::High { ".h" } else { ".l" });
-        words.push(format!("{mark}{}{half}", isa.register_name(access.registers)));
+        let half = access
+            .half
+            .map_or("", |half| if half == Half::High { ".h" } else { ".l" });
+        words.push(format!(
+            "{mark}{}{half}",
+            isa.register_name(access.registers)
+        ));
     });
     words.join(" ")
 }
@@ -18,18 +23,46 @@ fn accesses(target: &str, source: &str) -> String {
 fn registers_named_and_implicit() {
     for (target, source, expected) in [
         ("gfx942", "s_addc_u32 s0, s1, 4", "=s0 s1 scc =scc"),
-        ("gfx942", "s_and_saveexec_b64 s[2:3], vcc", "=s[2:3] vcc +exec =scc"),
+        (
+            "gfx942",
+            "s_and_saveexec_b64 s[2:3], vcc",
+            "=s[2:3] vcc +exec =scc",
+        ),
         ("gfx942", "v_fmac_f32 v1, s2, v3", "+v1 s2 v3 exec"),
         ("gfx1030", "v_cmpx_lt_f32 v1, v2", "v1 v2 exec_lo =exec_lo"),
         ("gfx1100", "s_mov_b32 m0, null", "=m0"),
-        ("gfx1100", "v_add_f16 v1.h, v2.l, v3.h", "=v1.h v2.l v3.h exec_lo"),
+        (
+            "gfx1100",
+            "v_add_f16 v1.h, v2.l, v3.h",
+            "=v1.h v2.l v3.h exec_lo",
+        ),
         ("gfx900", "v_mov_b32 v1, v2 dst_sel:BYTE_1", "+v1 v2 exec"),
-        ("gfx942", "v_mfma_f32_4x4x1_16b_f32 a[0:3], v1, a2, 0", "=a[0:3] v1 a2 exec"),
-        ("gfx900", "buffer_atomic_add v2, off, s[4:7], 0 glc", "+v2 s[4:7] exec"),
-        ("gfx900", "buffer_load_dword v1, s[4:7], 0 offen lds", "v1 s[4:7] exec m0"),
+        (
+            "gfx942",
+            "v_mfma_f32_4x4x1_16b_f32 a[0:3], v1, a2, 0",
+            "=a[0:3] v1 a2 exec",
+        ),
+        (
+            "gfx900",
+            "buffer_atomic_add v2, off, s[4:7], 0 glc",
+            "+v2 s[4:7] exec",
+        ),
+        (
+            "gfx900",
+            "buffer_load_dword v1, s[4:7], 0 offen lds",
+            "v1 s[4:7] exec m0",
+        ),
         ("gfx803", "ds_read_b32 v1, v2", "=v1 v2 exec m0"),
-        ("gfx1030", "image_load v[0:1], [v4, v9], s[0:7] dmask:3 dim:2D", "=v[0:1] v4 v9 s[0:7] exec_lo"),
-        ("gfx1100", "v_dual_mov_b32 v0, s1 :: v_dual_mov_b32 v1, v2", "=v0 s1 exec_lo =v1 v2 exec_lo"),
+        (
+            "gfx1030",
+            "image_load v[0:1], [v4, v9], s[0:7] dmask:3 dim:2D",
+            "=v[0:1] v4 v9 s[0:7] exec_lo",
+        ),
+        (
+            "gfx1100",
+            "v_dual_mov_b32 v0, s1 :: v_dual_mov_b32 v1, v2",
+            "=v0 s1 exec_lo =v1 v2 exec_lo",
+        ),
     ] {
         assert_eq!(accesses(target, source), expected, "{source}");
     }
@@ -43,11 +76,20 @@ fn counters_follow_the_generation() {
         ("gfx1030", "global_store_dword v[0:1], v2, off", &[Store]),
         ("gfx1030", "flat_load_dword v2, v[0:1]", &[Load, Lgkm]),
         ("gfx1030", "buffer_atomic_add v2, off, s[4:7], 0", &[Store]),
-        ("gfx1030", "buffer_atomic_add v2, off, s[4:7], 0 glc", &[Load]),
+        (
+            "gfx1030",
+            "buffer_atomic_add v2, off, s[4:7], 0 glc",
+            &[Load],
+        ),
         ("gfx1200", "s_load_b32 s2, s[0:1], 0", &[Km]),
         ("gfx1200", "s_wait_loadcnt 0", &[]),
     ] {
-        let counters: Vec<_> = isa(target).assemble(source).unwrap().counters().iter().collect();
+        let counters: Vec<_> = isa(target)
+            .assemble(source)
+            .unwrap()
+            .counters()
+            .iter()
+            .collect();
         assert_eq!(counters, expected, "{source}");
     }
 }
@@ -56,13 +98,24 @@ fn counters_follow_the_generation() {
 fn waits_give_their_counts() {
     use Counter::*;
     for (target, source, expected) in [
-        ("gfx942", "s_waitcnt vmcnt(17)", &[(Load, 17), (Lgkm, 15), (Export, 7)][..]),
+        (
+            "gfx942",
+            "s_waitcnt vmcnt(17)",
+            &[(Load, 17), (Lgkm, 15), (Export, 7)][..],
+        ),
         ("gfx1100", "s_waitcnt_vscnt null, 3", &[(Store, 3)]),
         ("gfx1030", "s_waitcnt_vscnt s0, 3", &[]),
-        ("gfx1200", "s_wait_loadcnt_dscnt 0x102", &[(Load, 1), (Ds, 2)]),
+        (
+            "gfx1200",
+            "s_wait_loadcnt_dscnt 0x102",
+            &[(Load, 1), (Ds, 2)],
+        ),
     ] {
         let mut waits = Vec::new();
-        isa(target).assemble(source).unwrap().waits(|counter, count| waits.push((counter, count)));
+        isa(target)
+            .assemble(source)
+            .unwrap()
+            .waits(|counter, count| waits.push((counter, count)));
         assert_eq!(waits, expected, "{source}");
     }
 }
@@ -70,6 +123,15 @@ fn waits_give_their_counts() {
 #[test]
 fn branches_give_their_distance() {
     let branch = isa("gfx1250").assemble("s_cbranch_execz -3").unwrap();
-    assert_eq!((branch.flow(), branch.branch_offset()), (Flow::ConditionalBranch, Some(-12)));
-    assert_eq!(isa("gfx1250").assemble("s_get_pc_i64 s[0:1]").unwrap().original_name(), "s_getpc_b64");
+    assert_eq!(
+        (branch.flow(), branch.branch_offset()),
+        (Flow::ConditionalBranch, Some(-12))
+    );
+    assert_eq!(
+        isa("gfx1250")
+            .assemble("s_get_pc_i64 s[0:1]")
+            .unwrap()
+            .original_name(),
+        "s_getpc_b64"
+    );
 }

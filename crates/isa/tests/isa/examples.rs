@@ -6,28 +6,48 @@ use wavesmith_isa::Style;
 fn failure(line: &str) -> Option<String> {
     let (target, rest) = line.split_once('|').unwrap();
     let (bytes, source) = rest.split_at(rest.find(['|', '<']).unwrap());
-    let (isa, bytes, prints, source) = (isa(target.trim()), bytes.trim(), source.starts_with('|'), source[1..].trim());
+    let (isa, bytes, prints, source) = (
+        isa(target.trim()),
+        bytes.trim(),
+        source.starts_with('|'),
+        source[1..].trim(),
+    );
     if bytes == "error" {
         let (source, words) = source.rsplit_once(" | ").unwrap();
-        let said = isa.assemble(source).map_or_else(|e| format!("{} {}", e.message, e.help.unwrap_or_default()), |_| "accepted".into());
+        let said = isa.assemble(source).map_or_else(
+            |e| format!("{} {}", e.message, e.help.unwrap_or_default()),
+            |_| "accepted".into(),
+        );
         return (!said.contains(words)).then_some(said);
     }
-    let assembled = isa.assemble(source).map_or_else(|error| error.message, |inst| hex(inst.bytes()));
-    let printed = isa.decode(&unhex(bytes)).map(|inst| text(&inst, Style::Exact)).unwrap_or_default();
+    let assembled = isa
+        .assemble(source)
+        .map_or_else(|error| error.message, |inst| hex(inst.bytes()));
+    let printed = isa
+        .decode(&unhex(bytes))
+        .map(|inst| text(&inst, Style::Exact))
+        .unwrap_or_default();
     (assembled != bytes || prints && printed != source).then(|| format!("{assembled}, {printed}"))
 }
 
 #[test]
 fn each_line_holds() {
-    let lines = include_str!("examples.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let failures: Vec<_> = lines.filter_map(|line| Some(format!("{line}\n    got {}", failure(line)?))).collect();
+    let lines = include_str!("examples.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let failures: Vec<_> = lines
+        .filter_map(|line| Some(format!("{line}\n    got {}", failure(line)?)))
+        .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn portable_text_falls_back_to_data() {
     let inst = isa("gfx1100").decode(&unhex("090003d5040b0202")).unwrap();
-    assert_eq!(text(&inst, Style::Portable), ".long 0xd5030009, 0x02020b04 ; v_add_f32_e64 v9, v4, v5");
+    assert_eq!(
+        text(&inst, Style::Portable),
+        ".long 0xd5030009, 0x02020b04 ; v_add_f32_e64 v9, v4, v5"
+    );
 }
 
 #[test]
@@ -43,6 +63,12 @@ fn a_habit_absorbs_the_notes() {
     let inst = isa("gfx1100").decode(&unhex("090003d5040b0202")).unwrap();
     let habits = wavesmith_isa::Habits::of(&mut [inst].into_iter());
     assert_eq!(habits.to_string(), "unused-src=0x80");
-    let again = isa("gfx1100").with_habits(habits).assemble("v_add_f32_e64 v9, v4, v5").unwrap();
-    assert_eq!((again.bytes(), text(&again, Style::Exact).as_str()), (inst.bytes(), "v_add_f32_e64 v9, v4, v5"));
+    let again = isa("gfx1100")
+        .with_habits(habits)
+        .assemble("v_add_f32_e64 v9, v4, v5")
+        .unwrap();
+    assert_eq!(
+        (again.bytes(), text(&again, Style::Exact).as_str()),
+        (inst.bytes(), "v_add_f32_e64 v9, v4, v5")
+    );
 }

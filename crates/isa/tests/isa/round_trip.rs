@@ -5,7 +5,9 @@ use wavesmith_isa::{Habits, Isa, Style, reference};
 
 /// Returns whether the bytes were shown as an instruction.
 fn survives(isa: Isa, bytes: &[u8], failures: &mut Vec<String>) -> bool {
-    let Ok(inst) = isa.decode(bytes) else { return false };
+    let Ok(inst) = isa.decode(bytes) else {
+        return false;
+    };
     // Nothing may panic on any encoding.
     inst.accesses(|_| {});
     inst.waits(|_, _| {});
@@ -14,16 +16,32 @@ fn survives(isa: Isa, bytes: &[u8], failures: &mut Vec<String>) -> bool {
     if printed.starts_with(".long") {
         return false;
     }
-    let again = isa.assemble(&printed).map(|again| hex(again.bytes())).map_err(|error| error.message);
+    let again = isa
+        .assemble(&printed)
+        .map(|again| hex(again.bytes()))
+        .map_err(|error| error.message);
     if again != Ok(hex(inst.bytes())) {
-        failures.push(format!("{}: {}: {printed}: {again:?}", isa.processor().name, hex(inst.bytes())));
+        failures.push(format!(
+            "{}: {}: {printed}: {again:?}",
+            isa.processor().name,
+            hex(inst.bytes())
+        ));
     }
     true
 }
 
 fn report(failures: &[String]) {
-    let some: Vec<_> = failures.iter().step_by(failures.len() / 40 + 1).cloned().collect();
-    assert!(failures.is_empty(), "{} failures, such as\n{}", failures.len(), some.join("\n"));
+    let some: Vec<_> = failures
+        .iter()
+        .step_by(failures.len() / 40 + 1)
+        .cloned()
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} failures, such as\n{}",
+        failures.len(),
+        some.join("\n")
+    );
 }
 
 #[test]
@@ -32,14 +50,28 @@ fn every_form_with_boundary_operands_and_stray_bits() {
     let habits = Habits::parse("unused-src=0x80 unused-op_sel_hi=0").unwrap();
     for name in distinct_targets() {
         let (plain, mut shown, mut tried) = (isa(&name), 0, 0);
-        for form in reference::entries(plain).iter().flat_map(|entry| &entry.forms) {
+        for form in reference::entries(plain)
+            .iter()
+            .flat_map(|entry| &entry.forms)
+        {
             for round in 0..12 {
-                let isa = if round % 4 == 3 { plain.with_habits(habits) } else { plain };
-                shown += usize::from(survives(isa, &encoding(form, &mut random, round % 2 == 1), &mut failures));
+                let isa = if round % 4 == 3 {
+                    plain.with_habits(habits)
+                } else {
+                    plain
+                };
+                shown += usize::from(survives(
+                    isa,
+                    &encoding(form, &mut random, round % 2 == 1),
+                    &mut failures,
+                ));
                 tried += 1;
             }
         }
-        assert!(shown * 2 > tried, "{name}: only {shown} of {tried} were instructions");
+        assert!(
+            shown * 2 > tried,
+            "{name}: only {shown} of {tried} were instructions"
+        );
     }
     report(&failures);
 }
@@ -61,21 +93,53 @@ fn random_bytes() {
 #[test]
 fn damaged_text_gives_an_error_or_an_instruction_and_never_a_panic() {
     let mut random = fastrand::Rng::with_seed(3);
-    let pieces = ["[", "]", "(", ")", ":", "::", ",", "|", "-", ".", ".h", " ", "0x", "9999999999999999999999", "1e", ";@ ", "=", "é", "{"];
+    let pieces = [
+        "[",
+        "]",
+        "(",
+        ")",
+        ":",
+        "::",
+        ",",
+        "|",
+        "-",
+        ".",
+        ".h",
+        " ",
+        "0x",
+        "9999999999999999999999",
+        "1e",
+        ";@ ",
+        "=",
+        "é",
+        "{",
+    ];
     let (mut refused, mut accepted) = (0, 0);
     for name in ["gfx700", "gfx950", "gfx1030", "gfx1250"] {
-        for form in reference::entries(isa(name)).iter().flat_map(|entry| &entry.forms) {
-            let Ok(inst) = isa(name).decode(&encoding(form, &mut random, true)) else { continue };
+        for form in reference::entries(isa(name))
+            .iter()
+            .flat_map(|entry| &entry.forms)
+        {
+            let Ok(inst) = isa(name).decode(&encoding(form, &mut random, true)) else {
+                continue;
+            };
             let whole = text(&inst, Style::Exact);
             for _ in 0..4 {
                 let at = random.usize(whole.find(' ').unwrap_or(0)..=whole.len());
                 let end = random.usize(at..=whole.len().min(at + 3));
                 let tail = if random.bool() { &whole[end..] } else { "" };
-                let damaged = format!("{}{}{tail}", &whole[..at], pieces[random.usize(..pieces.len())]);
+                let damaged = format!(
+                    "{}{}{tail}",
+                    &whole[..at],
+                    pieces[random.usize(..pieces.len())]
+                );
                 match isa(name).assemble(&damaged) {
                     Ok(_) => accepted += 1,
                     Err(error) => {
-                        assert!(error.span.start <= error.span.end && error.span.end <= damaged.len(), "{damaged}");
+                        assert!(
+                            error.span.start <= error.span.end && error.span.end <= damaged.len(),
+                            "{damaged}"
+                        );
                         refused += 1;
                     }
                 }

@@ -38,14 +38,29 @@ pub fn hex(bytes: &[u8]) -> String {
 
 pub fn unhex(digits: &str) -> Vec<u8> {
     let pairs = (0..digits.len()).step_by(2);
-    pairs.map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+    pairs
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect()
 }
 
 const SOURCES: [u32; 24] = [
-    0, 4, 100, 101, 102, 104, 106, 107, 108, 112, 123, 124, 125, 126, 128, 192, 208, 235, 240, 248, 253, 254, 255, 511,
+    0, 4, 100, 101, 102, 104, 106, 107, 108, 112, 123, 124, 125, 126, 128, 192, 208, 235, 240, 248,
+    253, 254, 255, 511,
 ];
-const LITERALS: [u32; 12] =
-    [0, 1, 64, 65, 0x3c00, 0xffef, 0x3f80_0000, 0x3ff0_0000, 0x7fff_ffff, 0x8000_0000, 0xffff_ffef, u32::MAX];
+const LITERALS: [u32; 12] = [
+    0,
+    1,
+    64,
+    65,
+    0x3c00,
+    0xffef,
+    0x3f80_0000,
+    0x3ff0_0000,
+    0x7fff_ffff,
+    0x8000_0000,
+    0xffff_ffef,
+    u32::MAX,
+];
 
 fn boundary(random: &mut fastrand::Rng, width: u8) -> u32 {
     match (width, random.u8(..8)) {
@@ -73,7 +88,11 @@ pub fn encoding(form: &FormEntry, random: &mut fastrand::Rng, stray: bool) -> Ve
         }
     }
     for _ in 0..3 {
-        let literal = if random.bool() { LITERALS[random.usize(..LITERALS.len())] } else { random.u32(..) };
+        let literal = if random.bool() {
+            LITERALS[random.usize(..LITERALS.len())]
+        } else {
+            random.u32(..)
+        };
         bytes.extend(literal.to_le_bytes());
     }
     bytes
