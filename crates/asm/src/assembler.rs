@@ -61,7 +61,9 @@ pub struct Assembler<'a, 'o> {
     pub expressions: Expressions,
     pub sections: Sections,
     pub fixups: Vec<Fixup>,
+    /// How many branches to labels have been read.
     pub branches: u32,
+    pub next_branch_is_unpadded: bool,
     pub block: Option<Box<Block>>,
     pub late_blocks: Vec<LateBlock>,
     pub notes: NoteAssembler,
@@ -94,7 +96,7 @@ impl<'a, 'o> Assembler<'a, 'o> {
             expressions: Expressions::default(),
             sections: Sections::default(),
             fixups: Vec::new(),
-            branches: 0,
+            branches: 0, next_branch_is_unpadded: false,
             block: None,
             late_blocks: Vec::new(),
             notes: NoteAssembler::new(options.limits.nesting),

@@ -20,6 +20,11 @@ impl Assembler<'_, '_> {
         }
     }
 
+    /// Whether the text came from `dis`, by the note that it starts with.
+    pub fn is_disassembly(&self) -> bool {
+        self.out.image.notes.file_kind().is_some()
+    }
+
     fn note(&mut self, cursor: &mut Cursor) -> Result {
         let (text, span) = (cursor.trailing_note(), cursor.at..cursor.line_end());
         let (key, value) = text
@@ -30,6 +35,10 @@ impl Assembler<'_, '_> {
         let outcome = match (key, value.trim()) {
             ("", _) => Ok(()),
             _ if self.block.is_some() => self.block_note(text),
+            ("unpadded", "") => {
+                self.next_branch_is_unpadded = true;
+                Ok(())
+            }
             ("wave", "32") => self.machine.state_wave_size(WaveSize::Wave32),
             ("wave", "64") => self.machine.state_wave_size(WaveSize::Wave64),
             ("wave", other) => Err(format!("the wave size is 32 or 64, not `{other}`")),

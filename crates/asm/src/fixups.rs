@@ -1,6 +1,6 @@
 //! Fields whose values were not known when they were placed: each gets its number, or a relocation.
 
-use wavesmith_object::elf::STB_LOCAL;
+
 use wavesmith_object::{Relocation, RelocationKind, RelocationTarget, SectionId};
 
 use crate::FarBranch;
@@ -158,9 +158,7 @@ impl Assembler<'_, '_> {
             pc_relative = true;
         }
         let symbol = value.plus.ok_or_else(crate::diagnostic::already_reported)?;
-        let is_local = self.symbols[symbol]
-            .binding
-            .is_none_or(|binding| binding == STB_LOCAL);
+        let is_local = self.symbols[symbol].is_local();
         if let Some(offset) = self
             .offset_beside(spot, symbol)
             .filter(|_| pc_relative && is_local && value.specifier.is_none())

@@ -8,6 +8,7 @@ use crate::directives::Directive;
 use crate::expr::{ExprId, Value};
 use crate::fixups::Field;
 use crate::scan::{Cursor, Word};
+use crate::sections::GapKind;
 use crate::source::input::{Kind, Origin};
 
 impl Assembler<'_, '_> {
@@ -27,9 +28,7 @@ impl Assembler<'_, '_> {
         if parsed.fixup.is_some() || parsed.warning.is_some() || self.watches_instructions() {
             return self.unusual_instruction(&parsed, cursor, mnemonic);
         }
-        let out = self.sections.out();
-        out.has_instructions = true;
-        out.data.extend_from_slice(parsed.inst.bytes());
+        self.sections.out().push_instruction(&parsed.inst);
         Ok(())
     }
 
@@ -89,10 +88,20 @@ impl Assembler<'_, '_> {
             self.list_parsed(parsed);
         }
         self.row_for_instruction(mnemonic.start);
-        let out = self.sections.out();
-        out.has_instructions = true;
-        out.data.extend_from_slice(parsed.inst.bytes());
+        self.sections.out().push_instruction(&parsed.inst);
+        if let Some(fixup) = parsed.fixup.filter(|fixup| fixup.kind == FixupKind::Branch) {
+            self.pad_branch(ExprId(fixup.expression), mnemonic);
+        }
         Ok(())
+    }
+
+    /// gfx10.1 takes a branch wrongly when its offset is 0x3f, so the layout may have to put a no-op after it.
+    fn pad_branch(&mut self, target: ExprId, mnemonic: Word) {
+        let exempt = std::mem::take(&mut self.next_branch_is_unpadded);
+        if !exempt && self.machine.processor().is_some_and(|processor| processor.version[..2] == [10, 1]) {
+            let site = self.site(mnemonic.start);
+            self.sections.add_gap(GapKind::AfterBranch { target }, site);
+        }
     }
 
     fn replace_branch(&mut self, replacement: &str, operand: Word, mnemonic: Word) -> Result {
@@ -137,7 +146,7 @@ impl Assembler<'_, '_> {
 
     /// In text from `dis`, addresses count from a label `.Lpc_*`, which has to stay right after the read of the counter.
     pub fn check_anchor(&mut self, label: Word) -> Result {
-        let (Some(isa), Some(_)) = (self.machine.isa, self.out.image.notes.file_kind()) else {
+        let Some(isa) = self.machine.isa.filter(|_| self.is_disassembly()) else {
             return Ok(());
         };
         let before = self.sections.out().data.last_chunk::<4>();

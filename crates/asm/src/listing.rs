@@ -11,7 +11,7 @@ use crate::expr::{ExprId, Value, push_name};
 use crate::scan::{Cursor, Word};
 use crate::symbols::SymbolId;
 
-/// Comments start in this column, with the leading tab counted as eight.
+/// Comments start this far into a line, not counting its leading tab.
 const COMMENT_COLUMN: usize = 40;
 
 /// Appends one line for an instruction, as llvm-mc prints it. Returns false, and appends nothing, if LLVM has no text for it.
@@ -29,7 +29,7 @@ pub fn list_instruction(inst: &Inst, listing: Listing, out: &mut Vec<u8>) -> boo
 /// Adds the encoding to the text from `start`, with `A` for the bytes that a fixup will fill.
 fn end_line(bytes: &[u8], late: Range<usize>, listing: Listing, start: usize, out: &mut Vec<u8>) {
     if listing.encodings {
-        out.resize((start + COMMENT_COLUMN - 8).max(out.len() + 1), b' ');
+        out.resize((start + COMMENT_COLUMN).max(out.len() + 1), b' ');
         out.extend_from_slice(b"; encoding: [");
         for (index, byte) in bytes.iter().enumerate() {
             let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];

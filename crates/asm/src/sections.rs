@@ -4,10 +4,11 @@
 //! one placeholder byte, which [`layout`](crate::layout) replaces when the text has ended.
 
 use foldhash::HashMap;
+use wavesmith_isa::Inst;
 use wavesmith_object::SectionId;
 use wavesmith_object::elf::SHT_NOBITS;
 
-use crate::expr::Value;
+use crate::expr::{ExprId, Value};
 use crate::source::Site;
 use crate::symbols::SymbolId;
 
@@ -85,6 +86,8 @@ pub enum GapKind {
         target: Value,
         filler: Filler,
     },
+    /// A no-op if the branch before it would have the one offset that gfx10.1 gets wrong.
+    AfterBranch { target: ExprId },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +119,17 @@ impl Part {
     #[inline]
     pub fn size(&self) -> u64 {
         self.data.len() as u64 + self.zeros
+    }
+
+    #[inline(always)]
+    pub fn push_instruction(&mut self, inst: &Inst) {
+        self.has_instructions = true;
+        // Copies of a fixed size need no call.
+        match *inst.bytes() {
+            [a, b, c, d] => self.data.extend_from_slice(&[a, b, c, d]),
+            [a, b, c, d, e, f, g, h] => self.data.extend_from_slice(&[a, b, c, d, e, f, g, h]),
+            ref longer => self.data.extend_from_slice(longer),
+        }
     }
 
     fn gaps_before(&self, offset: u64) -> usize {
@@ -233,8 +247,7 @@ impl Sections {
             kind,
             site,
             value: 0,
-            size: 1,
-            shift: 0,
+            size: 0, shift: 0,
         });
         part.data.push(0);
     }

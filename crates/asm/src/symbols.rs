@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use hashbrown::HashTable;
+use wavesmith_object::elf::STB_LOCAL;
 
 use crate::expr::{AliasId, Value};
 use crate::sections::Position;
@@ -78,6 +79,10 @@ pub struct Symbol {
 impl Symbol {
     pub fn is_defined(&self) -> bool {
         self.definition != Definition::Undefined
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.binding.is_none_or(|binding| binding == STB_LOCAL)
     }
 
     pub fn list(&mut self) {

@@ -20,11 +20,12 @@ impl Assembler<'_, '_> {
         name: Word,
         directive: NoteDirective,
     ) -> Result {
-        let body = directive
-            .end()
-            .map(|end| block_body(cursor, name, end))
-            .transpose()?;
-        self.prepare_for_note(name, directive)?;
+        let (allowed, start) = (self.prepare_for_note(name, directive), cursor.at);
+        let body = directive.end().map(|end| block_body(cursor, name, end)).transpose();
+        if allowed.is_err() && body.is_err() {
+            cursor.at = start;
+        }
+        let body = allowed.and(body)?;
         let note = match body {
             Some(body) => {
                 let note = self.notes.block(directive, &cursor.text[body.clone()]);
@@ -99,9 +100,7 @@ impl Assembler<'_, '_> {
 
     /// Compilers for code object v2 wrote names in this note that are not quite the target's.
     fn isa_name(&mut self, text: Word) -> Result {
-        match self.out.image.notes.file_kind() {
-            Some(_) => Ok(()),
-            None => self.name_target(text),
+        match self.is_disassembly() { true => Ok(()), false => self.name_target(text),
         }
     }
 

@@ -228,6 +228,10 @@ impl Assembler<'_, '_> {
         key: &mut SectionKey,
         attributes: &mut Attributes,
     ) -> Result<bool> {
+        if cursor.next_byte() == b'#' {
+            attributes.flags |= spelled_flags(cursor)?;
+            return Ok(false);
+        }
         let letters = cursor.quoted()?;
         attributes.flags |= section_flags(letters)?;
         let mut comdat = false;
@@ -345,6 +349,23 @@ fn section_flags(letters: Word) -> Result<u64> {
         .enumerate()
         .map(flag)
         .try_fold(0, |all, flag| Ok(all | flag?))
+}
+
+/// Sun's spelling: `#alloc, #write`.
+fn spelled_flags(cursor: &mut Cursor) -> Result<u64> {
+    let mut flags = 0;
+    while flags == 0 || cursor.eat(b',') {
+        cursor.expect(b'#')?;
+        let name = cursor.name("a flag such as `alloc`")?;
+        flags |= match name.text {
+            b"alloc" => SHF_ALLOC,
+            b"write" => SHF_WRITE,
+            b"execinstr" => SHF_EXECINSTR,
+            b"tls" => SHF_TLS,
+            _ => return Err(name.error(format!("unknown section flag `#{name}`")).help("the flags are #alloc, #write, #execinstr and #tls")),
+        };
+    }
+    Ok(flags)
 }
 
 fn section_type(cursor: &mut Cursor) -> Result<u32> {

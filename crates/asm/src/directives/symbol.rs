@@ -284,22 +284,11 @@ impl Assembler<'_, '_> {
         Ok(())
     }
 
-    /// `NAME, SIZE[, ALIGNMENT]`, for a symbol whose space the linker finds.
-    fn sized_symbol<'t>(
-        &mut self,
-        cursor: &mut Cursor<'t>,
-        most: i64,
-        align: u64,
-    ) -> Result<(Word<'t>, u64, u64)> {
+    /// `NAME, SIZE`, for a symbol whose space the linker finds.
+    fn sized_symbol<'t>(&mut self, cursor: &mut Cursor<'t>, most: i64) -> Result<(Word<'t>, u64)> {
         let name = cursor.name("the name of a symbol")?;
         cursor.expect(b',')?;
-        let size = self.constant_in(cursor, 0..=most, "the size")?;
-        let align = if cursor.eat(b',') {
-            self.alignment(cursor, 1)?
-        } else {
-            align
-        };
-        Ok((name, size, align))
+        Ok((name, self.constant_in(cursor, 0..=most, "the size")?))
     }
 
     /// Such a symbol may be declared again in the same way.
@@ -319,7 +308,8 @@ impl Assembler<'_, '_> {
     }
 
     pub(super) fn common(&mut self, cursor: &mut Cursor, local: bool) -> Result {
-        let (name, size, align) = self.sized_symbol(cursor, i64::MAX, 1)?;
+        let (name, size) = self.sized_symbol(cursor, i64::MAX)?;
+        let align = if cursor.eat(b',') { 1 << self.constant_in(cursor, 0..=31, "the alignment's power of two")? } else { 1 };
         let symbol = self.declare(name, size, Definition::Common { align })?;
         if !local && self.symbols[symbol].binding != Some(STB_LOCAL) {
             return Ok(());
@@ -336,15 +326,20 @@ impl Assembler<'_, '_> {
     pub(super) fn lds(&mut self, cursor: &mut Cursor) -> Result {
         let start = cursor.start();
         let most = Hardware::of(&self.require_target(start..start + 1)?).max_lds;
-        let (name, size, align) = self.sized_symbol(cursor, most.into(), 4)?;
+        let (name, size) = self.sized_symbol(cursor, most.into())?;
+        let align = if cursor.eat(b',') { self.alignment(cursor, 1)? } else { 4 };
         if align == 1 << 31 {
             return Err(error(
                 start..cursor.at,
                 "the alignment has to be less than 2 GiB",
             ));
         }
-        self.declare(name, size, Definition::Lds { align })
-            .map(drop)
+        // The declaration alone does not put it in the symbol table.
+        let symbol = self.symbol(name.text);
+        let presence = self.symbols[symbol].presence;
+        self.declare(name, size, Definition::Lds { align })?;
+        self.symbols[symbol].presence = presence;
+        Ok(())
     }
 
     pub(super) fn address_significant(&mut self, cursor: &mut Cursor, with_symbol: bool) -> Result {

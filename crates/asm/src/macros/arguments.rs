@@ -25,6 +25,10 @@ impl Arguments {
         self.spans.len()
     }
 
+    pub fn longest(&self) -> usize {
+        self.spans.iter().flatten().map(|span| span.len()).max().unwrap_or(0)
+    }
+
     /// One argument for each byte.
     pub fn of_characters(text: &[u8]) -> Arguments {
         Arguments {

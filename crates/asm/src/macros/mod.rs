@@ -18,6 +18,9 @@ use crate::source::input::{Buffer, Frame, Kind, Text};
 use arguments::Arguments;
 use template::{Filling, Syntax, Template};
 
+/// Beyond this many bytes, an argument counts as one more statement for every two.
+const LONG_ARGUMENT: usize = 128;
+
 struct Parameter {
     name: Box<[u8]>,
     default: Vec<u8>,
@@ -203,6 +206,8 @@ impl<'a> Assembler<'a, '_> {
         }
         let mut arguments = std::mem::take(&mut self.macros.arguments);
         self.macro_arguments(cursor, &definition, name.span(), &mut arguments)?;
+        // An argument that grows with each level of a recursion costs time that no count of statements shows.
+        self.statements_left = self.statements_left.saturating_sub(arguments.longest().saturating_sub(LONG_ARGUMENT) as u64 / 2);
         let alternate = self.replaces_bare_parameters();
         let template = definition.templates[usize::from(alternate)].get_or_init(|| {
             let syntax = Syntax {
