@@ -4,7 +4,7 @@ use wavesmith_object::{FileKind, Image, LinkOptions, Place, SectionId};
 use wavesmith_target::Target;
 
 use crate::diagnostic::suggestion;
-use crate::{Diagnostic, Site, SourceMap};
+use crate::{Severity, Diagnostic, Site, SourceMap};
 
 /// The result of [`assemble`](crate::assemble). The image is complete only without errors.
 #[derive(Debug, Default)]
@@ -63,6 +63,16 @@ impl Assembly<'_> {
     /// The kind of file that disassembled text came from; for other text, a loadable one.
     pub fn file_kind(&self) -> FileKind {
         self.image.notes.file_kind().unwrap_or(FileKind::Loadable)
+    }
+
+    /// The warning for a caller that writes the image without acting on [`Assembly::tool_requests`], if there are any.
+    pub fn ignored_tool_requests(&self) -> Option<Diagnostic> {
+        let message = "the `.amdgpu_tools_*` directives change nothing here".to_owned();
+        Some(Diagnostic {
+            severity: Severity::Warning,
+            help: Some("`wavesmith instrument` assembles the source and acts on them".to_owned()),
+            ..self.source_map.sources.error(self.tool_requests.first()?.site, None, message)
+        })
     }
 
     /// Writes the image. The linker's errors come back with their places in the source.

@@ -6,6 +6,7 @@ use wavesmith_object::{RelocationKind, SectionId};
 
 use super::Writer;
 use super::files::{Entry, Files};
+use crate::Dialect;
 use crate::assembler::Assembler;
 use crate::sections::Position;
 use crate::symbols::SymbolId;
@@ -57,9 +58,12 @@ impl Assembler<'_, '_> {
             return None;
         }
         self.name_main_file();
-        let (name, line) = self.sources.line(self.input.outermost_offset(at));
+        let offset = self.input.outermost_offset(at);
+        let (name, line) = self.sources.line(offset);
+        // LLVM gives the lines of an included file to the main one.
+        let like_main = self.options.dialect == Dialect::Llvm && name == self.sources.file_at(offset).name;
         let files = &mut self.debug.files;
-        if name == self.sources.main_file().name {
+        if like_main || name == self.sources.main_file().name {
             return Some((u32::from(self.debug.version < 5), line as u32));
         }
         let known = files

@@ -55,7 +55,9 @@ impl Assembler<'_, '_> {
                     _ => Ok(()),
                 }
             }
-            NoteDirective::Metadata | NoteDirective::V2Metadata => {
+            NoteDirective::Metadata => self.require_os(name, ELFOSABI_AMDGPU_HSA),
+            NoteDirective::V2Metadata => {
+                self.assume_version_2();
                 self.require_os(name, ELFOSABI_AMDGPU_HSA)
             }
             NoteDirective::CodeObjectVersion | NoteDirective::CodeObjectIsa => {

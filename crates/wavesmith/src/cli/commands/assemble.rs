@@ -6,7 +6,7 @@ use wavesmith_asm::{Assembly, Diagnostic, Options};
 use wavesmith_object::{FileKind, LinkOptions};
 
 use crate::cli::source::{self, SourceArgs};
-use crate::cli::{Failure, Input, Jobs, Message, Result, Status, TargetArgs, output};
+use crate::cli::{findings, Level, Failure, Input, Jobs, Message, Result, Status, TargetArgs, output};
 
 /// Assemble source into a code object
 #[derive(clap::Args)]
@@ -42,6 +42,14 @@ pub struct Args {
     #[arg(short = 'g')]
     debug: bool,
 
+    /// Run every rule of `wavesmith check`, and write nothing if one finds an error
+    #[arg(long)]
+    check: bool,
+
+    /// Replace each branch that does not reach with a longer sequence, using registers that are proved free
+    #[arg(long)]
+    long_branches: bool,
+
     /// Leave undefined symbols for the loader to resolve
     #[arg(long)]
     allow_undefined: bool,
@@ -53,6 +61,10 @@ pub struct Args {
     /// Write that rule to this file instead (-MF works too)
     #[arg(long = "MF", value_name = "FILE")]
     dependency_file: Option<PathBuf>,
+
+    /// Name the output this way in that rule (-MT works too)
+    #[arg(long = "MT", value_name = "NAME")]
+    dependency_target: Option<String>,
 
     #[command(flatten)]
     source: SourceArgs,
@@ -66,12 +78,13 @@ pub struct Args {
 struct Outcome {
     messages: Vec<Message>,
     printed: Vec<u8>,
-    written: Option<PathBuf>,
+    
 }
 
 pub fn run(args: Args) -> Result {
     let mut options = args.source.options(&args.target)?;
     options.code_object_version = args.code_object_version;
+ options.source_map = args.check;
     if args.debug {
         options.debug.describe_source = true;
         options.debug.directory = source::working_folder();
@@ -85,8 +98,7 @@ pub fn run(args: Args) -> Result {
     };
     args.jobs.for_each(&args.sources, work, |(outcome, done)| {
         source::show_printed(&outcome.printed, args.output == Path::new("-"))?;
-        failed |= source::print_messages(outcome.messages.into_iter()).is_err()
-            || outcome.written.is_none();
+        failed |= source::print_messages(outcome.messages.into_iter()).is_err() || done.is_err();
         match done {
             Err(Failure::Error(text)) => Message::error(text).print(),
             other => other?,
@@ -153,12 +165,21 @@ impl Args {
 
     fn assemble(&self, path: &Path, options: &Options, outcome: &mut Outcome) -> Result<()> {
         let input = Input::open(path)?;
-        let mut assembly = self.source.run(input.name(), &input, options);
+        let mut assemble = |options: &Options| self.source.run(input.name(), &input, options);
+        let mut assembly = match self.long_branches {
+            true => wavesmith_dis::assemble_with_long_branches(options, &mut assemble),
+            false => assemble(options),
+        };
         outcome.printed = std::mem::take(&mut assembly.printed);
         outcome
             .messages
             .extend(assembly.diagnostics.iter().map(source::message));
         if assembly.has_errors() {
+            return Ok(());
+        }
+        outcome.messages.extend(assembly.ignored_tool_requests().as_ref().map(source::message));
+        outcome.messages.extend(findings::after_assembling(&assembly, self.check));
+        if outcome.messages.iter().any(|message| message.level == Level::Error) {
             return Ok(());
         }
         let kind = if self.relocatable {
@@ -190,7 +211,7 @@ impl Args {
             let inputs = sources
                 .into_iter()
                 .chain(assembly.dependencies.iter().map(String::as_str));
-            let rule = source::dependency_rule(&destination.to_string_lossy(), inputs);
+            let rule = source::dependency_rule(self.dependency_target.as_deref().unwrap_or(&destination.to_string_lossy()), inputs);
             output::write(
                 self.dependency_file
                     .clone()
@@ -198,9 +219,7 @@ impl Args {
                 rule.as_bytes(),
             )?;
         }
-        output::write(&destination, &bytes)?;
-        outcome.written = Some(destination);
-        Ok(())
+        output::write(&destination, &bytes)
     }
 
     fn file_bytes(
