@@ -14,16 +14,18 @@ use crate::symbols::SymbolId;
 /// Comments start this far into a line, not counting its leading tab.
 const COMMENT_COLUMN: usize = 40;
 
-/// Appends one line for an instruction, as llvm-mc prints it. Returns false, and appends nothing, if LLVM has no text for it.
+/// Appends one line for a decoded instruction, as llvm-mc prints it. Returns false, and appends nothing, if LLVM has no text for it.
 pub fn list_instruction(inst: &Inst, listing: Listing, out: &mut Vec<u8>) -> bool {
     out.push(b'\t');
     let start = out.len();
-    let printed = inst.print_instruction(Style::Llvm, out);
-    match printed {
-        true => end_line(inst.bytes(), 0..0, listing, start, out),
-        false => out.truncate(start - 1),
+    if !inst.print_instruction(Style::Llvm, out) {
+        out.pop();
+        return false;
     }
-    printed
+    // LLVM shows the bytes of its text, which are not always those that it read.
+    let bytes = if listing.encodings { inst.llvm_encoding() } else { Vec::new() };
+    end_line(&bytes, 0..0, listing, start, out);
+    true
 }
 
 /// Adds the encoding to the text from `start`, with `A` for the bytes that a fixup will fill.
@@ -94,14 +96,13 @@ impl Assembler<'_, '_> {
             self.options.listing.unwrap_or_default(),
             &mut self.out.printed,
         );
+        out.push(b'\t');
+        let start = out.len();
         let Some(fixup) = parsed.fixup else {
-            if !list_instruction(&parsed.inst, listing, out) {
-                out.push(b'\t');
-                let start = out.len();
+            if !parsed.inst.print_instruction(Style::Llvm, out) {
                 parsed.inst.print(Style::Exact, out);
-                end_line(parsed.inst.bytes(), 0..0, listing, start, out);
             }
-            return;
+            return end_line(parsed.inst.bytes(), 0..0, listing, start, out);
         };
         let (expression, mut operand) = (ExprId(fixup.expression), Vec::new());
         self.expressions
@@ -114,8 +115,7 @@ impl Assembler<'_, '_> {
             (FixupKind::Literal64, true) => (8, "FK_PCRel_8"),
             (FixupKind::Literal64, false) => (8, "FK_Data_8"),
         };
-        out.push(b'\t');
-        let (start, offset) = (out.len(), usize::from(fixup.offset));
+        let offset = usize::from(fixup.offset);
         parsed.inst.print_symbolic(Style::Llvm, &operand, out);
         end_line(
             parsed.inst.bytes(),
