@@ -194,7 +194,7 @@ pub struct CodeObject<'a> {
 impl<'a> CodeObject<'a> {
     /// The target that it states, unless it is damaged or for a GPU that is not known.
     pub fn target(&self) -> Option<Target> {
-        target_of(&ElfFile::parse(self.bytes).ok()?)
+        ElfFile::parse(self.bytes).ok()?.target()
     }
 
     /// The symbol names of its kernels and other functions. A name may come twice.
@@ -208,8 +208,4 @@ impl<'a> CodeObject<'a> {
         };
         Ok(symbols.into_iter().filter_map(name).collect())
     }
-}
-
-fn target_of(file: &ElfFile) -> Option<Target> {
-    file.header.target()
 }

@@ -49,22 +49,30 @@ pub fn names_kernel(pattern: &str, symbol: &str) -> bool {
     if matches(pattern, symbol) {
         return true;
     }
-    // Demangling also takes a bare type, and would make a kernel called `f` a `float`.
-    let mangled = symbol
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(symbol));
-    let Some(Ok(parsed)) = mangled else {
-        return false;
+    let whole = wavesmith_inspect::demangle(symbol);
+    let name = without_last_group(&whole, '(', ')');
+    let template = without_last_group(name, '<', '>');
+    // The name of a template's instance starts with its return type, which for a kernel is always this.
+    [&whole, name, template].iter().any(|name| {
+        matches(pattern, name)
+            || name
+                .strip_prefix("void ")
+                .is_some_and(|name| matches(pattern, name))
+    })
+}
+
+/// `text` without the brackets that it ends in, and what is between them.
+fn without_last_group(text: &str, open: char, close: char) -> &str {
+    let mut depth = 0;
+    let closes_group = |letter| {
+        depth += i32::from(letter == close) - i32::from(letter == open);
+        depth == 0
     };
-    let brief = cpp_demangle::DemangleOptions::new()
-        .no_params()
-        .no_return_type();
-    let whole = parsed.demangle().unwrap_or_default();
-    let name = parsed.demangle_with_options(&brief).unwrap_or_default();
-    let template = name.split('<').next().unwrap_or_default();
-    [&*whole, &*name, template]
-        .iter()
-        .any(|name| matches(pattern, name))
+    let start = text
+        .ends_with(close)
+        .then(|| text.rfind(closes_group))
+        .flatten();
+    start.map_or(text, |start| &text[..start])
 }
 
 fn matches(pattern: &str, text: &str) -> bool {

@@ -76,7 +76,7 @@ fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
             let parser = define(command)
                 .bin_name(format!("wavesmith {}", command.name))
                 .no_binary_name(true);
-            match parser.try_get_matches_from(arguments) {
+            match parser.try_get_matches_from(with_two_dashes(arguments)) {
                 Ok(mut matches) => run(&mut matches),
                 Err(error) => return print_parser_message(&error),
             }
@@ -94,6 +94,16 @@ fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
         Entry::Compatible { .. } => Message::error(text).print_like_llvm(command.name),
     }
     status
+}
+
+/// Build systems spell the flags for dependency files as compilers do, with one dash.
+fn with_two_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    for word in arguments.iter_mut().take_while(|word| *word != "--") {
+        if let Some(flag @ ("-MD" | "-MF" | "-MT")) = word.to_str() {
+            *word = format!("-{flag}").into();
+        }
+    }
+    arguments
 }
 
 /// Prints help, the version or a usage error.
