@@ -1,0 +1,22 @@
+//! LLVM IR text. Lowering it a second time must change nothing.
+#![no_main]
+
+use wavesmith_llvm_ir::{Version, lower, metadata};
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    let versions = [
+        Version::Llvm6,
+        Version::Llvm14,
+        Version::Llvm16,
+        Version::Llvm19,
+        Version::Llvm22,
+    ];
+    let version = versions[text.len() % versions.len()];
+    if let Ok(once) = lower(text, version) {
+        assert!(
+            lower(&once, version).is_ok_and(|twice| twice == once),
+            "the second run differs"
+        );
+        let _ = metadata(&once, version);
+    }
+});
