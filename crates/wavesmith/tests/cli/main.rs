@@ -3,10 +3,12 @@
 mod support;
 
 mod assemble;
+mod build_systems;
 mod check;
 mod containers;
 mod debug_information;
 mod disassemble;
+mod docs;
 mod enqueued_blocks;
 mod frame;
 mod inspect;
