@@ -53,7 +53,10 @@ const SECTIONS: [(SectionKind, &str); 16] = [
 
 impl SectionKind {
     pub fn named(name: &str) -> Option<Self> {
-        SECTIONS.iter().find(|(_, known)| *known == name).map(|&(kind, _)| kind)
+        SECTIONS
+            .iter()
+            .find(|(_, known)| *known == name)
+            .map(|&(kind, _)| kind)
     }
 
     pub fn name(self) -> &'static str {
@@ -97,7 +100,10 @@ type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     fn new(section: SectionKind, problem: impl fmt::Display) -> Self {
-        Self { section, problem: problem.to_string() }
+        Self {
+            section,
+            problem: problem.to_string(),
+        }
     }
 }
 

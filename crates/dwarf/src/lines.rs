@@ -35,11 +35,17 @@ pub struct LineRow {
 impl LineTable {
     /// `locate` gives the section and the address to report for the address at which a sequence of rows starts.
     /// Where it gives nothing, as for code that the linker dropped, the sequence is left out.
-    pub fn read(sections: &Sections, locate: &dyn Fn(u64) -> Option<(u32, u64)>) -> Result<Self, Error> {
+    pub fn read(
+        sections: &Sections,
+        locate: &dyn Fn(u64) -> Option<(u32, u64)>,
+    ) -> Result<Self, Error> {
         Self::read_programs(sections, locate).map_err(|error| Error::new(SectionKind::Line, error))
     }
 
-    fn read_programs(sections: &Sections, locate: &dyn Fn(u64) -> Option<(u32, u64)>) -> gimli::Result<Self> {
+    fn read_programs(
+        sections: &Sections,
+        locate: &dyn Fn(u64) -> Option<(u32, u64)>,
+    ) -> gimli::Result<Self> {
         let dwarf = sections.for_gimli();
         let directories = compilation_directories(&dwarf);
         let mut files = Vec::new();
@@ -47,23 +53,34 @@ impl LineTable {
         let mut sequences: Vec<Vec<LineRow>> = Vec::new();
         let mut offset = 0;
         while offset < sections.get(SectionKind::Line).len() {
-            let program = dwarf.debug_line.program(DebugLineOffset(offset), 8, None, None)?;
+            let program = dwarf
+                .debug_line
+                .program(DebugLineOffset(offset), 8, None, None)?;
             let directory = directories.get(&offset).map_or("", String::as_str);
-            offset += program.header().unit_length() + usize::from(program.header().format().initial_length_size());
+            offset += program.header().unit_length()
+                + usize::from(program.header().format().initial_length_size());
             let mut local_numbers = HashMap::new();
             let mut rows = program.rows();
             let mut sequence = Vec::new();
             let mut start = None;
             while let Some((header, row)) = rows.next_row()? {
-                let (first, place) = *start.get_or_insert_with(|| (row.address(), locate(row.address())));
+                let (first, place) =
+                    *start.get_or_insert_with(|| (row.address(), locate(row.address())));
                 if let Some((section, base)) = place {
                     let file = *local_numbers.entry(row.file_index()).or_insert_with(|| {
-                        *numbers.entry(path(&dwarf, header, row.file_index(), directory)).or_insert_with_key(|path| {
-                            files.push(path.clone());
-                            files.len() as u32 - 1
-                        })
+                        *numbers
+                            .entry(path(&dwarf, header, row.file_index(), directory))
+                            .or_insert_with_key(|path| {
+                                files.push(path.clone());
+                                files.len() as u32 - 1
+                            })
                     });
-                    sequence.push(LineRow::new(row, section, base.wrapping_add(row.address().wrapping_sub(first)), file));
+                    sequence.push(LineRow::new(
+                        row,
+                        section,
+                        base.wrapping_add(row.address().wrapping_sub(first)),
+                        file,
+                    ));
                 }
                 if row.end_sequence() {
                     start = None;
@@ -95,8 +112,12 @@ impl LineTable {
 
     /// The row in force at an address.
     pub fn at(&self, section: u32, address: u64) -> Option<&LineRow> {
-        let after = self.rows.partition_point(|row| (row.section, row.address) <= (section, address));
-        self.rows[..after].last().filter(|row| row.section == section && !row.end_sequence)
+        let after = self
+            .rows
+            .partition_point(|row| (row.section, row.address) <= (section, address));
+        self.rows[..after]
+            .last()
+            .filter(|row| row.section == section && !row.end_sequence)
     }
 }
 
@@ -125,15 +146,34 @@ fn compilation_directories(dwarf: &gimli::Dwarf<Slice>) -> HashMap<usize, String
     let mut directories = HashMap::new();
     let mut headers = dwarf.units();
     while let Ok(Some(header)) = headers.next() {
-        if let Ok(gimli::Unit { line_program: Some(program), comp_dir: Some(directory), .. }) = dwarf.unit(header) {
-            directories.insert(program.header().offset().0, directory.to_string_lossy().into_owned());
+        if let Ok(gimli::Unit {
+            line_program: Some(program),
+            comp_dir: Some(directory),
+            ..
+        }) = dwarf.unit(header)
+        {
+            directories.insert(
+                program.header().offset().0,
+                directory.to_string_lossy().into_owned(),
+            );
         }
     }
     directories
 }
 
-fn path(dwarf: &gimli::Dwarf<Slice>, header: &LineProgramHeader<Slice>, index: u64, compilation_directory: &str) -> String {
-    let text = |value| dwarf.attr_line_string(value).map_or(String::new(), |text: Slice| text.to_string_lossy().into_owned());
+fn path(
+    dwarf: &gimli::Dwarf<Slice>,
+    header: &LineProgramHeader<Slice>,
+    index: u64,
+    compilation_directory: &str,
+) -> String {
+    let text = |value| {
+        dwarf
+            .attr_line_string(value)
+            .map_or(String::new(), |text: Slice| {
+                text.to_string_lossy().into_owned()
+            })
+    };
     let Some(file) = header.file(index) else {
         return String::new();
     };
@@ -147,5 +187,9 @@ fn path(dwarf: &gimli::Dwarf<Slice>, header: &LineProgramHeader<Slice>, index: u
 
 fn join(directory: &str, path: String) -> String {
     let absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
-    if absolute || directory.is_empty() { path } else { format!("{}/{path}", directory.trim_end_matches('/')) }
+    if absolute || directory.is_empty() {
+        path
+    } else {
+        format!("{}/{path}", directory.trim_end_matches('/'))
+    }
 }

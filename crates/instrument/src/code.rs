@@ -30,12 +30,17 @@ struct Calls {
 impl<'a> Code<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
         let functions = program.functions();
-        let kernels = functions.iter().enumerate().filter(|(_, function)| function.kernel.is_some());
+        let kernels = functions
+            .iter()
+            .enumerate()
+            .filter(|(_, function)| function.kernel.is_some());
         Self {
             program,
             graphs: functions.iter().map(|_| OnceCell::new()).collect(),
             calls: functions.iter().map(|_| OnceCell::new()).collect(),
-            kernels_by_name: kernels.map(|(index, function)| (program.name(function), index)).collect(),
+            kernels_by_name: kernels
+                .map(|(index, function)| (program.name(function), index))
+                .collect(),
         }
     }
 
@@ -54,7 +59,11 @@ impl<'a> Code<'a> {
 
     /// A place in a function, for a message.
     pub fn describe(&self, function: usize, offset: u64) -> String {
-        format!("{:#x} in `{}`", self.program.address(self.functions()[function].at(offset)), self.name(function))
+        format!(
+            "{:#x} in `{}`",
+            self.program.address(self.functions()[function].at(offset)),
+            self.name(function)
+        )
     }
 
     pub fn kernel_named(&self, name: &str) -> Result<usize> {
@@ -62,16 +71,29 @@ impl<'a> Code<'a> {
             if (0..self.functions().len()).any(|function| self.name(function) == name) {
                 return Error::new(format!("`{name}` is a function, not a kernel"));
             }
-            let names: Vec<&str> = self.kernels().take(8).map(|kernel| self.name(kernel)).collect();
-            let more = if self.kernels_by_name.len() > names.len() { ", and more that `wavesmith info` lists" } else { "" };
+            let names: Vec<&str> = self
+                .kernels()
+                .take(8)
+                .map(|kernel| self.name(kernel))
+                .collect();
+            let more = if self.kernels_by_name.len() > names.len() {
+                ", and more that `wavesmith info` lists"
+            } else {
+                ""
+            };
             let error = Error::new(format!("there is no kernel `{name}`"));
-            if names.is_empty() { error } else { error.help(format!("the kernels are {}{more}", names.join(", "))) }
+            if names.is_empty() {
+                error
+            } else {
+                error.help(format!("the kernels are {}{more}", names.join(", ")))
+            }
         })
     }
 
     /// Its addresses are offsets in the section.
     pub fn graph(&self, index: usize) -> &Graph {
-        self.graphs[index].get_or_init(|| wavesmith_check::flow_of(self.program, &self.functions()[index]))
+        self.graphs[index]
+            .get_or_init(|| wavesmith_check::flow_of(self.program, &self.functions()[index]))
     }
 
     /// Refuses a function with bytes that are no instruction: they could be a branch, and use any register.
@@ -89,24 +111,43 @@ impl<'a> Code<'a> {
             let mut calls = Calls::default();
             let mut has_subroutines = false;
             let mut stray_jump = None;
-            for (address, inst) in self.program.instructions(function).filter(|(_, inst)| !matches!(inst.flow(), Flow::Next | Flow::End)) {
+            for (address, inst) in self
+                .program
+                .instructions(function)
+                .filter(|(_, inst)| !matches!(inst.flow(), Flow::Next | Flow::End))
+            {
                 let placed = Placed { address, inst };
                 let destinations = self.destinations(function, &placed);
                 let is_call = matches!(placed.inst.flow(), Flow::Call | Flow::IndirectCall);
                 let mut returns = false;
-                inst.accesses(|access| returns |= function.kernel.is_none() && (access.registers.file, access.registers.first) == (File::Scalar, RETURN_ADDRESS));
+                inst.accesses(|access| {
+                    returns |= function.kernel.is_none()
+                        && (access.registers.file, access.registers.first)
+                            == (File::Scalar, RETURN_ADDRESS)
+                });
                 if destinations.is_empty() && placed.inst.flow() == Flow::IndirectJump {
                     stray_jump = stray_jump.or((!returns).then_some(placed.address));
                 } else if destinations.is_empty() || destinations.contains(&None) {
                     calls.unknown.get_or_insert(placed.address);
                 }
                 has_subroutines |= is_call && destinations.contains(&Some(index));
-                calls.callees.extend(destinations.into_iter().flatten().filter(|&callee| callee != index));
+                calls.callees.extend(
+                    destinations
+                        .into_iter()
+                        .flatten()
+                        .filter(|&callee| callee != index),
+                );
             }
             // Hand-written code calls its own labels, and returns through any register.
             calls.unknown = calls.unknown.or(stray_jump.filter(|_| !has_subroutines));
-            if graph.blocks().iter().any(|block| block.reachable && block.exit == Some(Exit::RunsOff)) {
-                calls.callees.extend(self.program.function_at(function.at(function.limit)));
+            if graph
+                .blocks()
+                .iter()
+                .any(|block| block.reachable && block.exit == Some(Exit::RunsOff))
+            {
+                calls
+                    .callees
+                    .extend(self.program.function_at(function.at(function.limit)));
             }
             calls.callees.sort_unstable();
             calls.callees.dedup();
@@ -118,18 +159,31 @@ impl<'a> Code<'a> {
     fn destinations(&self, function: &Function, placed: &Placed) -> Vec<Option<usize>> {
         let (program, site) = (self.program, function.at(placed.address));
         let Some(distance) = placed.inst.branch_offset() else {
-            let jumps = program.references().jumps_in(site..function.at(placed.end()));
-            return jumps.iter().map(|jump| program.function_at(jump.to)).collect();
+            let jumps = program
+                .references()
+                .jumps_in(site..function.at(placed.end()));
+            return jumps
+                .iter()
+                .map(|jump| program.function_at(jump.to))
+                .collect();
         };
         let destination = match program.relocation_at(site) {
             Some(relocation) => {
                 let position = relocation.target.position(program.image());
-                position.map(|(section, offset)| Location::new(section, offset.wrapping_add_signed(relocation.addend)))
+                position.map(|(section, offset)| {
+                    Location::new(section, offset.wrapping_add_signed(relocation.addend))
+                })
             }
             None => program.shifted(function.at(placed.end()), distance.into()),
         };
         // A branch into the padding after the function stays in it.
-        vec![destination.and_then(|at| program.function_at(at).or_else(|| program.function_at(site).filter(|_| at == function.at(function.limit))))]
+        vec![destination.and_then(|at| {
+            program.function_at(at).or_else(|| {
+                program
+                    .function_at(site)
+                    .filter(|_| at == function.at(function.limit))
+            })
+        })]
     }
 
     /// The offset of a call or a jump of this function whose destination is not known.
@@ -143,7 +197,12 @@ impl<'a> Code<'a> {
         let mut seen: std::collections::HashSet<usize> = found.iter().copied().collect();
         let mut next = 0;
         while let Some(&function) = found.get(next) {
-            found.extend(self.calls(function).callees.iter().filter(|&&callee| seen.insert(callee)));
+            found.extend(
+                self.calls(function)
+                    .callees
+                    .iter()
+                    .filter(|&&callee| seen.insert(callee)),
+            );
             next += 1;
         }
         found
@@ -152,7 +211,9 @@ impl<'a> Code<'a> {
     /// [`Self::closure`] as a flag for each function.
     pub fn reached_from(&self, roots: impl Iterator<Item = usize>) -> Vec<bool> {
         let mut reached = vec![false; self.functions().len()];
-        self.closure(roots).into_iter().for_each(|function| reached[function] = true);
+        self.closure(roots)
+            .into_iter()
+            .for_each(|function| reached[function] = true);
         reached
     }
 }

@@ -23,19 +23,34 @@ impl Settings {
         let kernel = function.kernel?;
         let at = kernel.descriptor;
         if kernel.descriptor_symbol.is_some() {
-            return Some(Self { descriptor: KernelDescriptor::from_bytes(program.bytes_at(at)?, program.target()), header: None, at });
+            return Some(Self {
+                descriptor: KernelDescriptor::from_bytes(program.bytes_at(at)?, program.target()),
+                header: None,
+                at,
+            });
         }
         let header = KernelCode::from_bytes(program.bytes_at(at)?, program.target());
-        Some(Self { descriptor: header.descriptor(), header: Some(header), at })
+        Some(Self {
+            descriptor: header.descriptor(),
+            header: Some(header),
+            at,
+        })
     }
 
     pub fn preloads_arguments(&self) -> bool {
-        self.descriptor.kernarg_preload().1 != 0 && self.descriptor.target().processor.has_unified_vgprs()
+        self.descriptor.kernarg_preload().1 != 0
+            && self.descriptor.target().processor.has_unified_vgprs()
     }
 }
 
-fn header_bytes(reservation: &Reservation, mut header: KernelCode) -> wavesmith_abi::Result<[u8; 256]> {
-    for (file, total, reserved) in [("vgpr", "workitem_vgpr_count", reservation.vgprs), ("sgpr", "wavefront_sgpr_count", reservation.sgprs)] {
+fn header_bytes(
+    reservation: &Reservation,
+    mut header: KernelCode,
+) -> wavesmith_abi::Result<[u8; 256]> {
+    for (file, total, reserved) in [
+        ("vgpr", "workitem_vgpr_count", reservation.vgprs),
+        ("sgpr", "wavefront_sgpr_count", reservation.sgprs),
+    ] {
         if reserved.count != 0 {
             header.set(&format!("reserved_{file}_first"), reserved.first.into())?;
             header.set(&format!("reserved_{file}_count"), reserved.count.into())?;
@@ -48,29 +63,57 @@ fn header_bytes(reservation: &Reservation, mut header: KernelCode) -> wavesmith_
 }
 
 /// `image` is a copy of the program's.
-pub(crate) fn store(program: &Program, reservations: &[Reservation], image: &mut Image) -> Result<()> {
+pub(crate) fn store(
+    program: &Program,
+    reservations: &[Reservation],
+    image: &mut Image,
+) -> Result<()> {
     let mut changes = Vec::new();
     for reservation in reservations {
-        let Reservation { settings, vgprs, sgprs, .. } = reservation;
+        let Reservation {
+            settings,
+            vgprs,
+            sgprs,
+            ..
+        } = reservation;
         let name = program.name(&program.functions()[reservation.kernel]);
-        let bytes = match settings.header.clone() {
-            Some(header) => header_bytes(reservation, header).map_err(|error| Error::new(error.message))?.to_vec(),
+        let bytes = match settings.header {
+            Some(header) => header_bytes(reservation, header)
+                .map_err(|error| Error::new(error.message))?
+                .to_vec(),
             None => settings.descriptor.to_bytes().to_vec(),
         };
-        image.section_mut(settings.at.section).data.to_mut()[settings.at.offset as usize..][..bytes.len()].copy_from_slice(&bytes);
+        image.section_mut(settings.at.section).data.to_mut()[settings.at.offset as usize..]
+            [..bytes.len()]
+            .copy_from_slice(&bytes);
         if vgprs.count != 0 {
-            let counts = [(Count::Vgprs, vgprs.total), (Count::ReservedVgprs, vgprs.count), (Count::ReservedFirstVgpr, vgprs.first)];
+            let counts = [
+                (Count::Vgprs, vgprs.total),
+                (Count::ReservedVgprs, vgprs.count),
+                (Count::ReservedFirstVgpr, vgprs.first),
+            ];
             changes.extend(counts.map(|(count, value)| (name, count, u64::from(value))));
         }
         if sgprs.total != 0 {
             changes.push((name, Count::Sgprs, sgprs.total.into()));
         }
     }
-    for section in image.sections.iter_mut().filter(|section| section.kind == SHT_NOTE && !changes.is_empty()) {
-        let unreadable = |error: wavesmith_abi::Error| Error::new(format!("the metadata in {} cannot be updated: {}", section.name, error.message));
+    for section in image
+        .sections
+        .iter_mut()
+        .filter(|section| section.kind == SHT_NOTE && !changes.is_empty())
+    {
+        let unreadable = |error: wavesmith_abi::Error| {
+            Error::new(format!(
+                "the metadata in {} cannot be updated: {}",
+                section.name, error.message
+            ))
+        };
         let mut data = Vec::with_capacity(section.data.len());
         for note in Note::parse_all(&section.data).map_err(unreadable)? {
-            note.with_counts(&changes).map_err(unreadable)?.write(&mut data);
+            note.with_counts(&changes)
+                .map_err(unreadable)?
+                .write(&mut data);
         }
         section.data = data.into();
     }

@@ -12,7 +12,9 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self { diagnostics: vec![Diagnostic::error(message.to_string())] }
+        Self {
+            diagnostics: vec![Diagnostic::error(message.to_string())],
+        }
     }
 
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
@@ -23,7 +25,12 @@ impl Error {
 
 impl From<wavesmith_object::Error> for Error {
     fn from(errors: wavesmith_object::Error) -> Self {
-        Self { diagnostics: errors.iter().map(|error| Diagnostic::error(error.to_string())).collect() }
+        Self {
+            diagnostics: errors
+                .iter()
+                .map(|error| Diagnostic::error(error.to_string()))
+                .collect(),
+        }
     }
 }
 

@@ -37,7 +37,12 @@ pub struct Instrumented {
 /// Instruments a linked or relocatable code object.
 ///
 /// `requests` are the `.amdgpu_tools_*` directives of its source, and `loader` finds the files that snippets include.
-pub fn instrument(bytes: &[u8], options: &Options, requests: &[ToolRequest], loader: &mut dyn Loader) -> Result<Instrumented> {
+pub fn instrument(
+    bytes: &[u8],
+    options: &Options,
+    requests: &[ToolRequest],
+    loader: &mut dyn Loader,
+) -> Result<Instrumented> {
     let lifted = wavesmith_object::lift(bytes)?;
     let target = wavesmith_dis::target_of(&lifted.image, options.target).map_err(Error::new)?;
     let mut program = Program::of_file(&lifted, target);
@@ -49,7 +54,10 @@ pub fn instrument(bytes: &[u8], options: &Options, requests: &[ToolRequest], loa
         Err(_) if !wishes.needs_lines(options) => Default::default(),
         lines => lines?,
     };
-    let lines = sites::Lines { table: &lines, indices: &lifted.indices };
+    let lines = sites::Lines {
+        table: &lines,
+        indices: &lifted.indices,
+    };
     let mut sites = sites::find(&code, &lines, options, &wishes)?;
     let reservations = reserve::plan(&code, &wishes, &sites)?;
     snippet::fill(&code, options, &reservations, &mut sites, loader)?;

@@ -67,10 +67,21 @@ pub struct MovedRange {
 }
 
 impl Map {
-    pub(crate) fn new(code: &Code, rebuilt: &Program, lines: &Lines, reservations: &[Reservation], sites: &[Site]) -> Self {
-        let reported = placed(code, sites).into_iter().filter(|(site, _)| site.content != Content::Spacer);
+    pub(crate) fn new(
+        code: &Code,
+        rebuilt: &Program,
+        lines: &Lines,
+        reservations: &[Reservation],
+        sites: &[Site],
+    ) -> Self {
+        let reported = placed(code, sites)
+            .into_iter()
+            .filter(|(site, _)| site.content != Content::Spacer);
         let site = |(number, (site, distance)): (usize, (&Site, u64))| {
-            let (old, new) = (&code.functions()[site.function], &rebuilt.functions()[site.function]);
+            let (old, new) = (
+                &code.functions()[site.function],
+                &rebuilt.functions()[site.function],
+            );
             SiteReport {
                 number,
                 snippet: site.snippet(),
@@ -84,7 +95,8 @@ impl Map {
                 line: site.row.map(|row| row.line),
             }
         };
-        let reserved = |Range { first, count, .. }| (count != 0).then_some(Reserved { first, count });
+        let reserved =
+            |Range { first, count, .. }| (count != 0).then_some(Reserved { first, count });
         let kernel = |reservation: &Reservation| KernelReport {
             name: code.name(reservation.kernel).to_owned(),
             reserved_vgprs: reserved(reservation.vgprs),
@@ -92,7 +104,12 @@ impl Map {
             old_occupancy: reservation.occupancy[0],
             occupancy: reservation.occupancy[1],
         };
-        Self { format: 1, sites: reported.enumerate().map(site).collect(), kernels: reservations.iter().map(kernel).collect(), addresses: moves(code, rebuilt, sites) }
+        Self {
+            format: 1,
+            sites: reported.enumerate().map(site).collect(),
+            kernels: reservations.iter().map(kernel).collect(),
+            addresses: moves(code, rebuilt, sites),
+        }
     }
 }
 
@@ -101,22 +118,40 @@ fn moves(code: &Code, rebuilt: &Program, mut sites: &[Site]) -> Vec<MovedRange> 
     let mut moves = Vec::new();
     let mut add = |old: Location, new: Location, size| {
         let section = program.image().section(old.section).name.to_string();
-        moves.extend((size != 0).then(|| MovedRange { section, old: program.address(old), new: rebuilt.address(new), size }));
+        moves.extend((size != 0).then(|| MovedRange {
+            section,
+            old: program.address(old),
+            new: rebuilt.address(new),
+            size,
+        }));
     };
     for (index, (old, new)) in code.functions().iter().zip(rebuilt.functions()).enumerate() {
         let (mut from, mut to) = (old.start, new.start);
-        for site in sites.split_off(..sites.partition_point(|site| site.function == index)).unwrap_or_default() {
+        for site in sites
+            .split_off(..sites.partition_point(|site| site.function == index))
+            .unwrap_or_default()
+        {
             add(old.at(from), new.at(to), site.offset - from);
-            (from, to) = (site.offset, to + (site.offset - from) + site.bytes.len() as u64);
+            (from, to) = (
+                site.offset,
+                to + (site.offset - from) + site.bytes.len() as u64,
+            );
         }
         add(old.at(from), new.at(to), old.end - from);
     }
     let data = |program: &Program| -> Vec<(SectionId, u64)> {
-        let sections = program.image().sections_by_id().filter(|(_, section)| section.is_loaded() && !section.is_code());
+        let sections = program
+            .image()
+            .sections_by_id()
+            .filter(|(_, section)| section.is_loaded() && !section.is_code());
         sections.map(|(id, section)| (id, section.size())).collect()
     };
     for ((old, old_size), (new, new_size)) in data(program).into_iter().zip(data(rebuilt)) {
-        add(Location::new(old, 0), Location::new(new, 0), old_size.min(new_size));
+        add(
+            Location::new(old, 0),
+            Location::new(new, 0),
+            old_size.min(new_size),
+        );
     }
     moves
 }

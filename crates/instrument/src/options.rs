@@ -24,7 +24,10 @@ pub struct Options {
 
 impl Options {
     pub fn asks_nothing(&self) -> bool {
-        self.nops.is_none() && self.reserve_vgprs.is_none() && self.reserve_sgprs.is_none() && self.insertions.is_empty()
+        self.nops.is_none()
+            && self.reserve_vgprs.is_none()
+            && self.reserve_sgprs.is_none()
+            && self.insertions.is_empty()
     }
 }
 
@@ -99,11 +102,21 @@ pub(crate) struct Wishes(pub Vec<Wish>);
 
 impl Wishes {
     pub fn new(code: &Code, options: &Options, requests: &[ToolRequest]) -> Result<Self> {
-        if let Some(Nops(count)) = options.nops.filter(|nops| !(1..=Nops::MOST).contains(&nops.0)) {
-            return Err(Error::new(format!("the number of no-ops is {count}, but must be from 1 to {}", Nops::MOST)));
+        if let Some(Nops(count)) = options
+            .nops
+            .filter(|nops| !(1..=Nops::MOST).contains(&nops.0))
+        {
+            return Err(Error::new(format!(
+                "the number of no-ops is {count}, but must be from 1 to {}",
+                Nops::MOST
+            )));
         }
         let everything = options.kernels.is_empty();
-        let mut chosen: Vec<bool> = code.functions().iter().map(|function| everything && function.kernel.is_some()).collect();
+        let mut chosen: Vec<bool> = code
+            .functions()
+            .iter()
+            .map(|function| everything && function.kernel.is_some())
+            .collect();
         for name in &options.kernels {
             chosen[code.kernel_named(name)?] = true;
         }
@@ -117,32 +130,98 @@ impl Wishes {
                 ToolRequestKind::ReserveSgprs(count) => wishes[kernel].sgprs = count,
             }
         }
-        for (wish, _) in wishes.iter_mut().zip(&chosen).filter(|(_, chosen)| **chosen) {
+        for (wish, _) in wishes
+            .iter_mut()
+            .zip(&chosen)
+            .filter(|(_, chosen)| **chosen)
+        {
             wish.nops = options.nops.map_or(wish.nops, |nops| nops.0);
             wish.vgprs = options.reserve_vgprs.unwrap_or(wish.vgprs);
             wish.sgprs = options.reserve_sgprs.unwrap_or(wish.sgprs);
         }
-        if (options.reserve_vgprs.is_some() || options.reserve_sgprs.is_some()) && !chosen.contains(&true) {
-            return Err(Error::new("there is no kernel to reserve registers in: the file has no kernel descriptor"));
+        if (options.reserve_vgprs.is_some() || options.reserve_sgprs.is_some())
+            && !chosen.contains(&true)
+        {
+            return Err(Error::new(
+                "there is no kernel to reserve registers in: the file has no kernel descriptor",
+            ));
         }
 
         let nops = options.nops.unwrap_or_default().0;
-        let with_nops = code.reached_from((0..wishes.len()).filter(|&kernel| wishes[kernel].nops != 0));
-        let reached = code.reached_from((0..chosen.len()).filter(|&kernel| chosen[kernel]));
-        // A function that another kernel may call would run its snippets without that kernel's registers reserved.
-        let others = code.reached_from(code.kernels().filter(|&kernel| !chosen[kernel]));
-        let others_call_anything = (0..others.len()).any(|function| others[function] && code.unknown_call(function).is_some());
-        for (index, wish) in wishes.iter_mut().enumerate() {
-            if with_nops[index] || (everything && options.nops.is_some()) {
-                wish.nops = nops;
-            }
-            let is_ours = (reached[index] || everything) && !others[index] && !others_call_anything;
-            wish.takes_snippets = !options.insertions.is_empty() && (chosen[index] || is_ours);
+        let with_nops =
+            code.reached_from((0..wishes.len()).filter(|&kernel| wishes[kernel].nops != 0));
+        for (wish, _) in wishes
+            .iter_mut()
+            .zip(with_nops)
+            .filter(|(_, reached)| *reached || (everything && options.nops.is_some()))
+        {
+            wish.nops = nops;
         }
-        Ok(Self(wishes))
+        let mut wishes = Self(wishes);
+        if !options.insertions.is_empty() {
+            wishes.choose_for_snippets(code, &chosen, everything)?;
+        }
+        Ok(wishes)
+    }
+
+    /// A function takes snippets only if every kernel that may run it has the same registers reserved for them.
+    fn choose_for_snippets(
+        &mut self,
+        code: &Code,
+        chosen: &[bool],
+        everything: bool,
+    ) -> Result<()> {
+        let reserves = self.0.iter().any(|wish| wish.vgprs != 0 || wish.sgprs != 0);
+        let reached = code.reached_from(code.kernels().filter(|&kernel| chosen[kernel]));
+        let others = code.reached_from(code.kernels().filter(|&kernel| !chosen[kernel]));
+        let others_call_anything = (0..others.len())
+            .any(|function| others[function] && code.unknown_call(function).is_some());
+        for (index, wish) in self.0.iter_mut().enumerate() {
+            let is_ours = (reached[index] || (everything && !reserves))
+                && !others[index]
+                && !others_call_anything;
+            wish.takes_snippets = chosen[index] || is_ours;
+        }
+        let is_called = |function: usize| self.0[function].takes_snippets && !chosen[function];
+        let callers = code.kernels().filter(|&kernel| {
+            chosen[kernel]
+                && code
+                    .closure([kernel].into_iter())
+                    .into_iter()
+                    .any(is_called)
+        });
+        let callers: Vec<usize> = callers.collect();
+        let counts = |kernel: usize| (self.0[kernel].vgprs, self.0[kernel].sgprs);
+        if let Some(&other) = callers
+            .iter()
+            .find(|&&kernel| counts(kernel) != counts(callers[0]))
+        {
+            let (first, other) = (code.name(callers[0]), code.name(other));
+            return Err(Error::new(format!("`{first}` and `{other}` reserve different numbers of registers, but their functions take the same snippets"))
+                .help("give all kernels the same with --reserve-vgprs and --reserve-sgprs"));
+        }
+        let is_exported = |function: &usize| {
+            let function = &code.functions()[*function];
+            function.kernel.is_none()
+                && function
+                    .symbol
+                    .is_some_and(|id| !code.program.image().symbol(id).is_local())
+        };
+        let exported = (0..chosen.len())
+            .filter(|_| reserves && !code.program.is_linked())
+            .filter(is_exported);
+        match code.closure(exported).into_iter().find(|&function| is_called(function)) {
+            Some(function) => Err(Error::new(format!("kernels of other objects may call `{}` without the registers that its snippets use", code.name(function)))
+                .help("link first, and instrument the result")),
+            None => Ok(()),
+        }
     }
 
     pub fn needs_lines(&self, options: &Options) -> bool {
-        self.0.iter().any(|wish| wish.nops != 0) || options.insertions.iter().any(|insertion| insertion.at == Place::Statement)
+        self.0.iter().any(|wish| wish.nops != 0)
+            || options
+                .insertions
+                .iter()
+                .any(|insertion| insertion.at == Place::Statement)
     }
 }

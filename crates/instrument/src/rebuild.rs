@@ -25,17 +25,58 @@ pub(crate) fn rebuild(code: &Code, mut patched: Lifted, sites: &mut Vec<Site>) -
     }
     let mut program = Program::of_file(&patched, code.program.target());
     program.resolve();
-    let insertions = sites.iter().map(|site| (code.functions()[site.function].at(site.offset), words(&site.bytes))).collect();
-    let text = Listing::new(&program, wavesmith_dis::Options { insertions, ..Default::default() }).to_vec();
+    let insertions = sites
+        .iter()
+        .map(|site| {
+            (
+                code.functions()[site.function].at(site.offset),
+                words(&site.bytes),
+            )
+        })
+        .collect();
+    let text = Listing::new(
+        &program,
+        wavesmith_dis::Options {
+            insertions,
+            ..Default::default()
+        },
+    )
+    .to_vec();
 
-    let options = wavesmith_asm::Options { target: patched.image.header.target().is_none().then(|| code.program.target()), ..Default::default() };
+    let options = wavesmith_asm::Options {
+        target: patched
+            .image
+            .header
+            .target()
+            .is_none()
+            .then(|| code.program.target()),
+        ..Default::default()
+    };
     let assembly = wavesmith_asm::assemble("the instrumented code", &text, &options, &mut NoFiles);
-    let errors: Vec<Diagnostic> = assembly.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).cloned().collect();
-    let written = if errors.is_empty() { assembly.write(patched.kind, &LinkOptions::default()) } else { Err(errors) };
+    let errors: Vec<Diagnostic> = assembly
+        .diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.is_error())
+        .cloned()
+        .collect();
+    let written = if errors.is_empty() {
+        assembly.write(patched.kind, &LinkOptions::default())
+    } else {
+        Err(errors)
+    };
     // The text is nobody's source, so its lines mean nothing to the reader.
     written.map_err(|errors| {
-        let line = errors[0].location.as_ref().map_or(String::new(), |location| format!(" (`{}`)", location.text.trim()));
-        Error::new(format!("the code cannot take the insertions: {}{line}", errors[0].message)).help("insert less, or choose fewer kernels with --kernel")
+        let line = errors[0]
+            .location
+            .as_ref()
+            .map_or(String::new(), |location| {
+                format!(" (`{}`)", location.text.trim())
+            });
+        Error::new(format!(
+            "the code cannot take the insertions: {}{line}",
+            errors[0].message
+        ))
+        .help("insert less, or choose fewer kernels with --kernel")
     })
 }
 
@@ -59,10 +100,24 @@ fn add_spacers(code: &Code, sites: &mut Vec<Site>) -> bool {
     for sites in sites.chunk_by(|a, b| a.function == b.function) {
         let function = sites[0].function;
         for placed in code.graph(function).insts() {
-            let Some(target) = placed.branch_target().filter(|target| (placed.end()..placed.end() + FAULTY_DISTANCE).contains(target)) else { continue };
-            let inserted: usize = between(sites, placed.end()..target).iter().map(|site| site.bytes.len()).sum();
+            let Some(target) = placed
+                .branch_target()
+                .filter(|target| (placed.end()..placed.end() + FAULTY_DISTANCE).contains(target))
+            else {
+                continue;
+            };
+            let inserted: usize = between(sites, placed.end()..target)
+                .iter()
+                .map(|site| site.bytes.len())
+                .sum();
             if target - placed.end() + inserted as u64 == FAULTY_DISTANCE {
-                spacers.push(Site { function, offset: placed.end(), content: Content::Spacer, row: None, bytes: NOP.to_vec() });
+                spacers.push(Site {
+                    function,
+                    offset: placed.end(),
+                    content: Content::Spacer,
+                    row: None,
+                    bytes: NOP.to_vec(),
+                });
             }
         }
     }
@@ -77,17 +132,27 @@ fn mend_delay_hints(code: &Code, sites: &[Site], image: &mut Image) {
     let function = &code.functions()[sites[0].function];
     let insts = code.graph(sites[0].function).insts();
     for (index, placed) in insts.iter().enumerate() {
-        let Some(mut hint) = DelayHint::of(&placed.inst).filter(|hint| hint.second != 0) else { continue };
-        let Some(second) = insts.get(index + 1 + hint.skip as usize) else { continue };
+        let Some(mut hint) = DelayHint::of(&placed.inst).filter(|hint| hint.second != 0) else {
+            continue;
+        };
+        let Some(second) = insts.get(index + 1 + hint.skip as usize) else {
+            continue;
+        };
         let inside = between(sites, placed.end()..second.end());
         if inside.is_empty() {
             continue;
         }
-        hint.skip += inside.iter().map(|site| wavesmith_flow::decode(code.program.isa(function), 0, &site.bytes).len() as u32).sum::<u32>();
+        hint.skip += inside
+            .iter()
+            .map(|site| {
+                wavesmith_flow::decode(code.program.isa(function), 0, &site.bytes).len() as u32
+            })
+            .sum::<u32>();
         if hint.skip > DelayHint::LONGEST_SKIP {
             (hint.skip, hint.second) = (0, 0);
         }
         let word = placed.inst.word(0) & !DelayHint::FIELDS | hint.bits();
-        image.section_mut(function.section).data.to_mut()[placed.address as usize..][..4].copy_from_slice(&word.to_le_bytes());
+        image.section_mut(function.section).data.to_mut()[placed.address as usize..][..4]
+            .copy_from_slice(&word.to_le_bytes());
     }
 }

@@ -11,29 +11,52 @@ use crate::{Error, Options, Result};
 /// The map's addresses are worked out from the plan, so the file must agree with them.
 pub(crate) fn sites_are_in_place(code: &Code, rebuilt: &Program, sites: &[Site]) -> Result<()> {
     if rebuilt.functions().len() != code.functions().len() {
-        return Err(Error::new("the insertions change where the file's functions begin"));
+        return Err(Error::new(
+            "the insertions change where the file's functions begin",
+        ));
     }
     for (site, distance) in placed(code, sites) {
         let function = &rebuilt.functions()[site.function];
-        let bytes = rebuilt.image().section(function.section).data.get((function.entry + distance) as usize..);
+        let bytes = rebuilt
+            .image()
+            .section(function.section)
+            .data
+            .get((function.entry + distance) as usize..);
         if !bytes.is_some_and(|bytes| bytes.starts_with(&site.bytes)) {
-            return Err(Error::new(format!("the insertion at {} did not come out where it was planned", code.describe(site.function, site.offset))));
+            return Err(Error::new(format!(
+                "the insertion at {} did not come out where it was planned",
+                code.describe(site.function, site.offset)
+            )));
         }
     }
     Ok(())
 }
 
-pub(crate) fn snippets_are_safe(code: &Code, rebuilt: &Code, options: &Options, sites: &[Site]) -> Result<()> {
+pub(crate) fn snippets_are_safe(
+    code: &Code,
+    rebuilt: &Code,
+    options: &Options,
+    sites: &[Site],
+) -> Result<()> {
     registers_are_as_named(code, rebuilt, options, sites)?;
     let rules = wavesmith_check::Options::default();
-    let (mut before, mut after) = (Checker::new(code.program, &rules), Checker::new(rebuilt.program, &rules));
-    for sites in sites.chunk_by(|a, b| a.function == b.function).filter(|sites| sites.iter().any(|site| site.snippet().is_some())) {
+    let (mut before, mut after) = (
+        Checker::new(code.program, &rules),
+        Checker::new(rebuilt.program, &rules),
+    );
+    for sites in sites
+        .chunk_by(|a, b| a.function == b.function)
+        .filter(|sites| sites.iter().any(|site| site.snippet().is_some()))
+    {
         let index = sites[0].function;
         let mut findings = after.check(&rebuilt.functions()[index], rebuilt.graph(index));
         findings.retain(|finding| finding.severity == Severity::Error);
         if !findings.is_empty() {
             let mut baseline = Baseline::default();
-            before.check(&code.functions()[index], code.graph(index)).iter().for_each(|finding| baseline.add(finding));
+            before
+                .check(&code.functions()[index], code.graph(index))
+                .iter()
+                .for_each(|finding| baseline.add(finding));
             baseline.subtract_from(&mut findings);
         }
         if let Some(finding) = findings.first() {
@@ -44,30 +67,72 @@ pub(crate) fn snippets_are_safe(code: &Code, rebuilt: &Code, options: &Options, 
 }
 
 /// Lays a new finding at the door of the snippet that it is in, or else of the last one before it.
-fn blame(code: &Code, rebuilt: &Code, options: &Options, sites: &[Site], finding: &Finding) -> Error {
-    let distance = finding.place.location.map_or(0, |at| at.offset.saturating_sub(rebuilt.functions()[sites[0].function].entry));
-    let snippets = placed(code, sites).into_iter().filter_map(|(site, start)| Some((site, site.snippet()?, start)));
+fn blame(
+    code: &Code,
+    rebuilt: &Code,
+    options: &Options,
+    sites: &[Site],
+    finding: &Finding,
+) -> Error {
+    let distance = finding.place.location.map_or(0, |at| {
+        at.offset
+            .saturating_sub(rebuilt.functions()[sites[0].function].entry)
+    });
+    let snippets = placed(code, sites)
+        .into_iter()
+        .filter_map(|(site, start)| Some((site, site.snippet()?, start)));
     let culprit = snippets.min_by_key(|&(.., start)| distance.wrapping_sub(start));
-    let place = culprit.map_or(String::new(), |(site, snippet, _)| format!("with {} at {}, ", options.insertions[snippet].name, code.describe(site.function, site.offset)));
+    let place = culprit.map_or(String::new(), |(site, snippet, _)| {
+        format!(
+            "with {} at {}, ",
+            options.insertions[snippet].name,
+            code.describe(site.function, site.offset)
+        )
+    });
     let mut error = Error::new(format!("{place}{} [{}]", finding.message, finding.rule));
-    let roles = [("the instruction", Some(&finding.place)), ("it depends on", finding.producer.as_ref())];
-    error.diagnostics[0].notes = roles.into_iter().filter_map(|(role, place)| Some(format!("{role}: {}", place?.instruction.as_ref()?))).collect();
+    let roles = [
+        ("the instruction", Some(&finding.place)),
+        ("it depends on", finding.producer.as_ref()),
+    ];
+    error.diagnostics[0].notes = roles
+        .into_iter()
+        .filter_map(|(role, place)| Some(format!("{role}: {}", place?.instruction.as_ref()?)))
+        .collect();
     error.diagnostics[0].help = finding.help.clone();
     error
 }
 
-fn registers_are_as_named(code: &Code, rebuilt: &Code, options: &Options, sites: &[Site]) -> Result<()> {
+fn registers_are_as_named(
+    code: &Code,
+    rebuilt: &Code,
+    options: &Options,
+    sites: &[Site],
+) -> Result<()> {
     for (site, distance) in placed(code, sites) {
-        let Some(snippet) = site.snippet() else { continue };
+        let Some(snippet) = site.snippet() else {
+            continue;
+        };
         let graph = rebuilt.graph(site.function);
         let start = rebuilt.functions()[site.function].entry + distance;
         let indices = graph.index_at(start).unwrap_or(graph.insts().len())..graph.insts().len();
-        for index in indices.take_while(|&index| graph.insts()[index].address < start + site.bytes.len() as u64) {
+        for index in indices
+            .take_while(|&index| graph.insts()[index].address < start + site.bytes.len() as u64)
+        {
             let mut named = Vec::new();
-            graph.insts()[index].inst.accesses(|access| named.push(access.registers));
-            let redirected = graph.is_indexed(index) || !graph.accesses(index).iter().map(|access| access.registers).eq(named.iter().copied());
+            graph.insts()[index]
+                .inst
+                .accesses(|access| named.push(access.registers));
+            let redirected = graph.is_indexed(index)
+                || !graph
+                    .accesses(index)
+                    .iter()
+                    .map(|access| access.registers)
+                    .eq(named.iter().copied());
             if redirected && named.iter().any(|registers| registers.file == File::Vgpr) {
-                let (name, place) = (&options.insertions[snippet].name, code.describe(site.function, site.offset));
+                let (name, place) = (
+                    &options.insertions[snippet].name,
+                    code.describe(site.function, site.offset),
+                );
                 return Err(Error::new(format!("at {place}, the VGPRs that {name} names would stand for other registers"))
                     .help("s_set_vgpr_msb or s_set_gpr_idx_on is in force there; use scalar registers only, or another place"));
             }

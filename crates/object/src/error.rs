@@ -41,7 +41,13 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), symbol: None, site: None, further: Vec::new() }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            symbol: None,
+            site: None,
+            further: Vec::new(),
+        }))
     }
 
     pub(crate) fn malformed(message: impl Into<String>) -> Self {
@@ -49,14 +55,23 @@ impl Error {
     }
 
     pub(crate) fn undefined(symbol: &str, place: &str) -> Self {
-        Self::new(ErrorKind::UndefinedSymbol, format!("undefined symbol `{symbol}`, used at {place}")).about(symbol)
+        Self::new(
+            ErrorKind::UndefinedSymbol,
+            format!("undefined symbol `{symbol}`, used at {place}"),
+        )
+        .about(symbol)
     }
 
     /// Restates each site, which is in the linker's output, in terms of the input that `origin` names.
-    pub(crate) fn relocate<'a>(mut self, origin: impl Fn(SectionId, u64) -> Option<(&'a str, SectionId, u64)>) -> Self {
+    pub(crate) fn relocate<'a>(
+        mut self,
+        origin: impl Fn(SectionId, u64) -> Option<(&'a str, SectionId, u64)>,
+    ) -> Self {
         let mut further = std::mem::take(&mut self.0.further);
         for Self(details) in std::iter::once(&mut self).chain(&mut further) {
-            let found = details.site.and_then(|(section, offset)| origin(section, offset));
+            let found = details
+                .site
+                .and_then(|(section, offset)| origin(section, offset));
             details.site = found.map(|(_, section, offset)| (section, offset));
             if let Some((input, ..)) = found.filter(|(input, ..)| !input.is_empty()) {
                 details.message = format!("{input}: {}", details.message);

@@ -23,10 +23,19 @@ const FIRST_GENERIC_VERSION: u32 = 1 << 24;
 impl Header {
     /// The header that llvm-mc writes. `version` is the code object version, which only HSA records.
     pub fn new(target: &Target, os_abi: u8, version: u8) -> Self {
-        let abi_version = if os_abi == ELFOSABI_AMDGPU_HSA { version.saturating_sub(2) } else { 0 };
-        let mut header = Self { os_abi, abi_version, flags: u32::from(target.processor.elf_machine) };
+        let abi_version = if os_abi == ELFOSABI_AMDGPU_HSA {
+            version.saturating_sub(2)
+        } else {
+            0
+        };
+        let mut header = Self {
+            os_abi,
+            abi_version,
+            flags: u32::from(target.processor.elf_machine),
+        };
         if header.has_settings() {
-            header.flags |= (target.xnack as u32) << XNACK_SHIFT | (target.sramecc as u32) << SRAMECC_SHIFT;
+            header.flags |=
+                (target.xnack as u32) << XNACK_SHIFT | (target.sramecc as u32) << SRAMECC_SHIFT;
             if target.processor.is_generic() && version >= 6 {
                 header.flags |= FIRST_GENERIC_VERSION;
             }
@@ -48,8 +57,12 @@ impl Header {
     /// Nothing for an unknown GPU, and for files of v2 and before that name theirs only in a note.
     pub fn target(&self) -> Option<Target> {
         let machine = self.flags as u8;
-        let mut target = Target::new(Processor::with_elf_machine(machine).filter(|_| machine != 0)?);
-        for (setting, bit, shift) in [(&mut target.xnack, XNACK_BIT, XNACK_SHIFT), (&mut target.sramecc, SRAMECC_BIT, SRAMECC_SHIFT)] {
+        let mut target =
+            Target::new(Processor::with_elf_machine(machine).filter(|_| machine != 0)?);
+        for (setting, bit, shift) in [
+            (&mut target.xnack, XNACK_BIT, XNACK_SHIFT),
+            (&mut target.sramecc, SRAMECC_BIT, SRAMECC_SHIFT),
+        ] {
             *setting = match (self.has_settings(), self.flags >> shift & 3) {
                 _ if *setting == Setting::Unsupported => continue,
                 (true, 2) => Setting::Off,
@@ -69,14 +82,28 @@ impl Header {
     /// The header of a file linked from both; nothing if no one GPU runs both.
     pub(crate) fn joined(self, other: Self) -> Option<Self> {
         let mut flags = [self.flags, other.flags];
-        for shift in [XNACK_SHIFT, SRAMECC_SHIFT].into_iter().filter(|_| self.has_settings()) {
+        for shift in [XNACK_SHIFT, SRAMECC_SHIFT]
+            .into_iter()
+            .filter(|_| self.has_settings())
+        {
             let mask = 3 << shift;
-            if let Some(any) = flags.iter().position(|flags| flags & mask == (Setting::Any as u32) << shift) {
+            if let Some(any) = flags
+                .iter()
+                .position(|flags| flags & mask == (Setting::Any as u32) << shift)
+            {
                 flags[any] = flags[any] & !mask | flags[1 - any] & mask;
             }
         }
-        let joined = Self { flags: flags[0], ..self };
-        (joined == Self { flags: flags[1], ..other }).then_some(joined)
+        let joined = Self {
+            flags: flags[0],
+            ..self
+        };
+        (joined
+            == Self {
+                flags: flags[1],
+                ..other
+            })
+        .then_some(joined)
     }
 }
 

@@ -74,12 +74,22 @@ pub struct Section<'a> {
 impl<'a> Section<'a> {
     /// An empty section, aligned to one byte.
     pub fn new(name: impl Into<Cow<'a, str>>, kind: u32, flags: u64) -> Self {
-        Self { name: name.into(), kind, flags, align: 1, ..Self::default() }
+        Self {
+            name: name.into(),
+            kind,
+            flags,
+            align: 1,
+            ..Self::default()
+        }
     }
 
     /// The size in memory.
     pub fn size(&self) -> u64 {
-        if self.kind == SHT_NOBITS { self.nobits_size } else { self.data.len() as u64 }
+        if self.kind == SHT_NOBITS {
+            self.nobits_size
+        } else {
+            self.data.len() as u64
+        }
     }
 
     pub fn is_code(&self) -> bool {
@@ -127,7 +137,13 @@ impl<'a> Symbol<'a> {
     /// A local symbol without type or size; temporary if its name starts with `.L`.
     pub fn label(name: impl Into<Cow<'a, str>>, section: SectionId, offset: u64) -> Self {
         let name = name.into();
-        Self { temporary: name.starts_with(".L"), name, place: Place::Section(section), value: offset, ..Self::default() }
+        Self {
+            temporary: name.starts_with(".L"),
+            name,
+            place: Place::Section(section),
+            value: offset,
+            ..Self::default()
+        }
     }
 
     pub fn section(&self) -> Option<SectionId> {
@@ -138,7 +154,10 @@ impl<'a> Symbol<'a> {
     }
 
     pub(crate) fn borrowed(&self) -> Symbol<'_> {
-        Symbol { name: Cow::Borrowed(&self.name), ..*self }
+        Symbol {
+            name: Cow::Borrowed(&self.name),
+            ..*self
+        }
     }
 
     pub fn is_local(&self) -> bool {
@@ -156,7 +175,10 @@ pub struct Group {
 
 impl<'a> Image<'a> {
     pub fn new(header: Header) -> Self {
-        Self { header, ..Self::default() }
+        Self {
+            header,
+            ..Self::default()
+        }
     }
 
     pub fn add_section(&mut self, section: Section<'a>) -> SectionId {
@@ -212,11 +234,17 @@ impl<'a> Image<'a> {
 
     /// The first section of this name, by a linear search.
     pub fn find_section(&self, name: &str) -> Option<SectionId> {
-        self.sections.iter().position(|section| section.name == name).map(|index| SectionId(index as u32))
+        self.sections
+            .iter()
+            .position(|section| section.name == name)
+            .map(|index| SectionId(index as u32))
     }
 
     /// The first symbol of this name, by a linear search.
     pub fn find_symbol(&self, name: &str) -> Option<SymbolId> {
-        self.symbols.iter().position(|symbol| symbol.name == name).map(|index| SymbolId(index as u32))
+        self.symbols
+            .iter()
+            .position(|symbol| symbol.name == name)
+            .map(|index| SymbolId(index as u32))
     }
 }

@@ -74,10 +74,14 @@ pub struct ElfNote<'a> {
     pub end: usize,
 }
 
-fn span<'a>(bytes: &'a [u8], offset: u64, size: u64, what: impl FnOnce() -> String) -> Result<&'a [u8]> {
+fn span(bytes: &[u8], offset: u64, size: u64, what: impl FnOnce() -> String) -> Result<&[u8]> {
     let end = u128::from(offset) + u128::from(size);
     if end > bytes.len() as u128 {
-        let message = format!("the file is cut short or damaged: {} ends at byte {end}, but there are only {}", what(), bytes.len());
+        let message = format!(
+            "the file is cut short or damaged: {} ends at byte {end}, but there are only {}",
+            what(),
+            bytes.len()
+        );
         return Err(Error::new(ErrorKind::Truncated, message));
     }
     Ok(&bytes[offset as usize..end as usize])
@@ -97,7 +101,12 @@ fn text(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 fn file_header(bytes: &[u8]) -> Result<FileHeader> {
-    let foreign = |what: &str| Err(Error::new(ErrorKind::Foreign, format!("not an AMD GPU code object: {what}")));
+    let foreign = |what: &str| {
+        Err(Error::new(
+            ErrorKind::Foreign,
+            format!("not an AMD GPU code object: {what}"),
+        ))
+    };
     if !bytes.starts_with(&MAGIC.to_le_bytes()) {
         return foreign(match bytes {
             [] => "the file is empty",
@@ -109,7 +118,9 @@ fn file_header(bytes: &[u8]) -> Result<FileHeader> {
             _ => "it does not start like an ELF file",
         });
     }
-    let start = span(bytes, 0, FileHeader::SIZE as u64, || "the ELF header".to_owned())?;
+    let start = span(bytes, 0, FileHeader::SIZE as u64, || {
+        "the ELF header".to_owned()
+    })?;
     let header = FileHeader::from_bytes(&start.as_chunks().0[0]);
     match (header.byte_order, header.machine, header.class) {
         (1, EM_AMDGPU, 2) => Ok(header),
@@ -122,14 +133,27 @@ fn file_header(bytes: &[u8]) -> Result<FileHeader> {
     }
 }
 
-fn section_headers<'a>(bytes: &'a [u8], header: &FileHeader) -> Result<&'a [[u8; SectionHeader::SIZE]]> {
+fn section_headers<'a>(
+    bytes: &'a [u8],
+    header: &FileHeader,
+) -> Result<&'a [[u8; SectionHeader::SIZE]]> {
     if header.section_table == 0 {
         return Ok(&[]);
     }
     if usize::from(header.section_size) != SectionHeader::SIZE {
-        return Err(Error::malformed(format!("section headers are said to have {} bytes, not 64", header.section_size)));
+        return Err(Error::malformed(format!(
+            "section headers are said to have {} bytes, not 64",
+            header.section_size
+        )));
     }
-    let table = |count: u64| span(bytes, header.section_table, count.saturating_mul(64), || "the section table".to_owned());
+    let table = |count: u64| {
+        span(
+            bytes,
+            header.section_table,
+            count.saturating_mul(64),
+            || "the section table".to_owned(),
+        )
+    };
     // A count that does not fit the file header is the size of section 0.
     let count = match header.section_count {
         0 => SectionHeader::from_bytes(&table(1)?.as_chunks().0[0]).size,
@@ -152,36 +176,99 @@ impl<'a> ElfFile<'a> {
             (SHN_XINDEX, Some(first)) => SectionHeader::from_bytes(first).link,
             (index, _) => u32::from(index),
         };
-        let names = match headers.get(section_names as usize).map(SectionHeader::from_bytes) {
+        let names = match headers
+            .get(section_names as usize)
+            .map(SectionHeader::from_bytes)
+        {
             _ if section_names == 0 || headers.is_empty() => None,
-            Some(table) => Some(span(bytes, table.offset, table.size, || "the table of section names".to_owned())?),
-            None => return Err(Error::malformed(format!("the section names are said to be in section {section_names}, which does not exist"))),
+            Some(table) => Some(span(bytes, table.offset, table.size, || {
+                "the table of section names".to_owned()
+            })?),
+            None => {
+                return Err(Error::malformed(format!(
+                    "the section names are said to be in section {section_names}, which does not exist"
+                )));
+            }
         };
         let mut sections = Vec::with_capacity(headers.len());
         for (index, header) in (0..).zip(headers.iter().map(SectionHeader::from_bytes)) {
             let name = names.map_or(Some(&[][..]), |names| string_at(names, header.name));
-            let name = text(name.ok_or_else(|| Error::malformed(format!("the name of section {index} lies outside the table of names")))?);
-            let SectionHeader { kind, flags, address, offset, size, link, info, align, entry_size, name: name_offset } = header;
+            let name = text(name.ok_or_else(|| {
+                Error::malformed(format!(
+                    "the name of section {index} lies outside the table of names"
+                ))
+            })?);
+            let SectionHeader {
+                kind,
+                flags,
+                address,
+                offset,
+                size,
+                link,
+                info,
+                align,
+                entry_size,
+                name: name_offset,
+            } = header;
             let data = match kind {
                 SHT_NULL | SHT_NOBITS => &[],
-                _ => span(bytes, offset, size, || format!("section `{}`", name.escape_debug()))?,
+                _ => span(bytes, offset, size, || {
+                    format!("section `{}`", name.escape_debug())
+                })?,
             };
-            sections.push(ElfSection { index, name, kind, flags, address, offset, size, link, info, align, entry_size, data, name_offset });
+            sections.push(ElfSection {
+                index,
+                name,
+                kind,
+                flags,
+                address,
+                offset,
+                size,
+                link,
+                info,
+                align,
+                entry_size,
+                data,
+                name_offset,
+            });
         }
         let mut segments = Vec::new();
         if record.segment_count != 0 {
             if usize::from(record.segment_size) != Segment::SIZE {
-                return Err(Error::malformed(format!("program headers are said to have {} bytes, not 56", record.segment_size)));
+                return Err(Error::malformed(format!(
+                    "program headers are said to have {} bytes, not 56",
+                    record.segment_size
+                )));
             }
             let size = u64::from(record.segment_count) * Segment::SIZE as u64;
-            let table = span(bytes, record.segment_table, size, || "the program header table".to_owned())?;
+            let table = span(bytes, record.segment_table, size, || {
+                "the program header table".to_owned()
+            })?;
             segments.extend(table.as_chunks().0.iter().map(Segment::from_bytes));
         }
-        for (index, segment) in segments.iter().enumerate().filter(|(_, segment)| segment.kind == PT_LOAD && segment.file_size != 0) {
-            span(bytes, segment.offset, segment.file_size, || format!("segment {index}"))?;
+        for (index, segment) in segments
+            .iter()
+            .enumerate()
+            .filter(|(_, segment)| segment.kind == PT_LOAD && segment.file_size != 0)
+        {
+            span(bytes, segment.offset, segment.file_size, || {
+                format!("segment {index}")
+            })?;
         }
-        let header = Header { os_abi: record.os_abi, abi_version: record.abi_version as u8, flags: record.flags };
-        Ok(Self { header, kind: record.kind, sections, segments, record, bytes, section_names })
+        let header = Header {
+            os_abi: record.os_abi,
+            abi_version: record.abi_version as u8,
+            flags: record.flags,
+        };
+        Ok(Self {
+            header,
+            kind: record.kind,
+            sections,
+            segments,
+            record,
+            bytes,
+            section_names,
+        })
     }
 
     /// All the bytes that were given to [`Self::parse`].
@@ -191,15 +278,40 @@ impl<'a> ElfFile<'a> {
 
     /// Where the last table, section or loaded segment ends: the size of a file that is embedded in other data.
     pub fn extent(&self) -> usize {
-        let table = |offset: u64, count: usize, size: usize| if count == 0 { 0 } else { offset + (count * size) as u64 };
+        let table = |offset: u64, count: usize, size: usize| {
+            if count == 0 {
+                0
+            } else {
+                offset + (count * size) as u64
+            }
+        };
         let tables = [
             FileHeader::SIZE as u64,
-            table(self.record.section_table, self.sections.len(), SectionHeader::SIZE),
-            table(self.record.segment_table, self.segments.len(), Segment::SIZE),
+            table(
+                self.record.section_table,
+                self.sections.len(),
+                SectionHeader::SIZE,
+            ),
+            table(
+                self.record.segment_table,
+                self.segments.len(),
+                Segment::SIZE,
+            ),
         ];
-        let sections = self.sections.iter().filter(|section| !section.data.is_empty()).map(|section| section.offset + section.size);
-        let loaded = self.segments.iter().filter(|segment| segment.kind == PT_LOAD && segment.file_size != 0);
-        sections.chain(loaded.map(|segment| segment.offset + segment.file_size)).chain(tables).max().unwrap_or(0) as usize
+        let sections = self
+            .sections
+            .iter()
+            .filter(|section| !section.data.is_empty())
+            .map(|section| section.offset + section.size);
+        let loaded = self
+            .segments
+            .iter()
+            .filter(|segment| segment.kind == PT_LOAD && segment.file_size != 0);
+        sections
+            .chain(loaded.map(|segment| segment.offset + segment.file_size))
+            .chain(tables)
+            .max()
+            .unwrap_or(0) as usize
     }
 
     pub fn is_relocatable(&self) -> bool {
@@ -207,12 +319,18 @@ impl<'a> ElfFile<'a> {
     }
 
     pub fn file_kind(&self) -> FileKind {
-        if self.is_relocatable() { FileKind::Relocatable } else { FileKind::Loadable }
+        if self.is_relocatable() {
+            FileKind::Relocatable
+        } else {
+            FileKind::Loadable
+        }
     }
 
     /// The target that the header names, or else the note that does so in code object v2 and before.
     pub fn target(&self) -> Option<Target> {
-        self.header.target().or_else(|| self.notes().ok()?.iter().find_map(ElfNote::target))
+        self.header
+            .target()
+            .or_else(|| self.notes().ok()?.iter().find_map(ElfNote::target))
     }
 
     /// The first section of this name.
@@ -227,18 +345,30 @@ impl<'a> ElfFile<'a> {
 
     /// The loaded section of a linked file that holds `address`.
     pub fn section_at(&self, address: u64) -> Option<&ElfSection<'a>> {
-        self.sections.iter().find(|section| section.flags & SHF_ALLOC != 0 && address >= section.address && address - section.address < section.size)
+        self.sections.iter().find(|section| {
+            section.flags & SHF_ALLOC != 0
+                && address >= section.address
+                && address - section.address < section.size
+        })
     }
 
     /// The section that `section` names in its `sh_link`.
     pub fn linked_section(&self, section: &ElfSection<'a>) -> Result<&ElfSection<'a>> {
-        let missing = || Error::malformed(format!("section `{}` refers to section {}, which does not exist", section.name, section.link));
+        let missing = || {
+            Error::malformed(format!(
+                "section `{}` refers to section {}, which does not exist",
+                section.name, section.link
+            ))
+        };
         self.sections.get(section.link as usize).ok_or_else(missing)
     }
 
     /// The symbols of `.symtab`, or of `.dynsym` in a stripped file, by their index (the null symbol included).
     pub fn symbols(&self) -> Result<Vec<ElfSymbol<'a>>> {
-        match self.section_of_kind(SHT_SYMTAB).or_else(|| self.section_of_kind(SHT_DYNSYM)) {
+        match self
+            .section_of_kind(SHT_SYMTAB)
+            .or_else(|| self.section_of_kind(SHT_DYNSYM))
+        {
             Some(table) => self.symbols_in(table),
             None => Ok(Vec::new()),
         }
@@ -247,15 +377,24 @@ impl<'a> ElfFile<'a> {
     /// The symbols of one table, by their index (the null symbol included).
     pub fn symbols_in(&self, table: &ElfSection<'a>) -> Result<Vec<ElfSymbol<'a>>> {
         let names = self.linked_section(table)?.data;
-        let wide = self.sections.iter().find(|section| section.kind == SHT_SYMTAB_SHNDX && section.link == table.index);
+        let wide = self
+            .sections
+            .iter()
+            .find(|section| section.kind == SHT_SYMTAB_SHNDX && section.link == table.index);
         let wide: &[[u8; 4]] = wide.map_or(&[], |section| section.data.as_chunks().0);
         let records = table.data.as_chunks().0;
         let mut symbols = Vec::with_capacity(records.len());
         for (index, record) in records.iter().map(SymbolRecord::from_bytes).enumerate() {
-            let bad = |what: &str| Error::malformed(format!("symbol {index} of `{}` {what}", table.name));
-            let name = string_at(names, record.name).ok_or_else(|| bad("has its name outside the string table"))?;
+            let bad =
+                |what: &str| Error::malformed(format!("symbol {index} of `{}` {what}", table.name));
+            let name = string_at(names, record.name)
+                .ok_or_else(|| bad("has its name outside the string table"))?;
             let section = match record.section {
-                SHN_XINDEX => Some(u32::from_le_bytes(*wide.get(index).ok_or_else(|| bad("lacks its extended section index"))?)),
+                SHN_XINDEX => Some(u32::from_le_bytes(
+                    *wide
+                        .get(index)
+                        .ok_or_else(|| bad("lacks its extended section index"))?,
+                )),
                 SHN_UNDEF | SHN_LORESERVE.. => None,
                 index => Some(u32::from(index)),
             };
@@ -280,23 +419,42 @@ impl<'a> ElfFile<'a> {
     /// The bytes of a symbol's section from the symbol to the section's end.
     pub fn bytes_from(&self, symbol: &ElfSymbol<'a>) -> Option<&'a [u8]> {
         let section = self.sections.get(symbol.section? as usize)?;
-        let offset = if self.is_relocatable() { symbol.value } else { symbol.value.checked_sub(section.address)? };
+        let offset = if self.is_relocatable() {
+            symbol.value
+        } else {
+            symbol.value.checked_sub(section.address)?
+        };
         section.data.get(usize::try_from(offset).ok()?..)
     }
 
     /// The relocation sections that apply to the section with this index. Dynamic relocations apply to index 0.
     pub fn relocation_sections(&self, index: u32) -> impl Iterator<Item = &ElfSection<'a>> {
-        self.sections.iter().filter(move |section| matches!(section.kind, SHT_RELA | SHT_REL) && section.info == index)
+        self.sections.iter().filter(move |section| {
+            matches!(section.kind, SHT_RELA | SHT_REL) && section.info == index
+        })
     }
 
     /// The records of all note sections, or of the note segments of a file without sections.
     pub fn notes(&self) -> Result<Vec<ElfNote<'a>>> {
         let mut notes = Vec::new();
-        for section in self.sections.iter().filter(|section| section.kind == SHT_NOTE) {
+        for section in self
+            .sections
+            .iter()
+            .filter(|section| section.kind == SHT_NOTE)
+        {
             notes.extend(ElfNote::parse_all(section.data)?);
         }
-        for segment in self.segments.iter().filter(|segment| segment.kind == PT_NOTE && self.sections.is_empty()) {
-            notes.extend(ElfNote::parse_all(span(self.bytes, segment.offset, segment.file_size, || "the note segment".to_owned())?)?);
+        for segment in self
+            .segments
+            .iter()
+            .filter(|segment| segment.kind == PT_NOTE && self.sections.is_empty())
+        {
+            notes.extend(ElfNote::parse_all(span(
+                self.bytes,
+                segment.offset,
+                segment.file_size,
+                || "the note segment".to_owned(),
+            )?)?);
         }
         Ok(notes)
     }
@@ -309,8 +467,17 @@ impl<'a> ElfSection<'a> {
 
     /// The records of an `SHT_RELA` or `SHT_REL` section; none for any other. Their symbol indices are not checked.
     pub fn relocations(&self) -> impl ExactSizeIterator<Item = RelocationRecord> + use<'a> {
-        let data = if matches!(self.kind, SHT_RELA | SHT_REL) { self.data } else { &[] };
-        data.chunks_exact(if self.kind == SHT_REL { 16 } else { RelocationRecord::SIZE }).map(|bytes| {
+        let data = if matches!(self.kind, SHT_RELA | SHT_REL) {
+            self.data
+        } else {
+            &[]
+        };
+        data.chunks_exact(if self.kind == SHT_REL {
+            16
+        } else {
+            RelocationRecord::SIZE
+        })
+        .map(|bytes| {
             let mut record = [0; RelocationRecord::SIZE];
             record[..bytes.len()].copy_from_slice(bytes);
             RelocationRecord::from_bytes(&record)
@@ -330,9 +497,16 @@ impl<'a> ElfNote<'a> {
     pub fn parse_all(section: &'a [u8]) -> Result<Vec<Self>> {
         let mut notes = Vec::new();
         let mut offset = 0;
-        let padding = section.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        let padding = section
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map_or(0, |last| last + 1);
         while offset < padding {
-            let note = Self::parse(section, offset).ok_or_else(|| Error::malformed(format!("the note at byte {offset} runs past the end of its section")))?;
+            let note = Self::parse(section, offset).ok_or_else(|| {
+                Error::malformed(format!(
+                    "the note at byte {offset} runs past the end of its section"
+                ))
+            })?;
             offset = note.end;
             notes.push(note);
         }
@@ -341,18 +515,34 @@ impl<'a> ElfNote<'a> {
 
     /// The GPU of an `NT_AMD_HSA_ISA_VERSION` note: two lengths, then the three numbers of its version.
     pub fn target(&self) -> Option<Target> {
-        let [_, major, minor, stepping] = *self.data.as_chunks().0.first_chunk().filter(|_| self.name == b"AMD" && self.kind == 3)?;
+        let [_, major, minor, stepping] = *self
+            .data
+            .as_chunks()
+            .0
+            .first_chunk()
+            .filter(|_| self.name == b"AMD" && self.kind == 3)?;
         let number = |word| u8::try_from(u32::from_le_bytes(word)).ok();
-        Processor::with_version([number(major)?, number(minor)?, number(stepping)?]).map(Target::new)
+        Processor::with_version([number(major)?, number(minor)?, number(stepping)?])
+            .map(Target::new)
     }
 
     fn parse(section: &'a [u8], offset: usize) -> Option<Self> {
-        let word = |index: usize| Some(u32::from_le_bytes(*section.get(offset + 4 * index..)?.first_chunk()?));
+        let word = |index: usize| {
+            Some(u32::from_le_bytes(
+                *section.get(offset + 4 * index..)?.first_chunk()?,
+            ))
+        };
         let (name_size, data_size, kind) = (word(0)? as usize, word(1)? as usize, word(2)?);
         let name = section.get(offset + 12..)?.get(..name_size)?;
         let start = (offset + 12 + name_size).next_multiple_of(4);
         let data = section.get(start..)?.get(..data_size)?;
         let end = (start + data_size).next_multiple_of(4).min(section.len());
-        Some(Self { name: name.strip_suffix(&[0]).unwrap_or(name), kind, data, offset, end })
+        Some(Self {
+            name: name.strip_suffix(&[0]).unwrap_or(name),
+            kind,
+            data,
+            offset,
+            end,
+        })
     }
 }

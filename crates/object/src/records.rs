@@ -36,7 +36,9 @@ macro_rules! record {
 
 #[inline]
 fn take<const N: usize>(rest: &mut &[u8]) -> [u8; N] {
-    let (field, after) = rest.split_first_chunk().expect("a record's size is the sum of its fields");
+    let (field, after) = rest
+        .split_first_chunk()
+        .expect("a record's size is the sum of its fields");
     *rest = after;
     *field
 }

@@ -26,13 +26,22 @@ pub enum RelocationTarget {
 impl Relocation {
     /// What the field holds in its section's `data`; zero if it lies outside.
     pub(crate) fn load(&self, data: &[u8]) -> u64 {
-        let field = usize::try_from(self.offset).ok().and_then(|offset| data.get(offset..)?.get(..self.kind.width()));
-        field.unwrap_or_default().iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+        let field = usize::try_from(self.offset)
+            .ok()
+            .and_then(|offset| data.get(offset..)?.get(..self.kind.width()));
+        field
+            .unwrap_or_default()
+            .iter()
+            .rev()
+            .fold(0, |value, &byte| value << 8 | u64::from(byte))
     }
 
     /// Does nothing if the field lies outside `data`, which the writer reports by itself.
     pub(crate) fn store(&self, value: u64, data: &mut [u8]) {
-        if let Some(field) = usize::try_from(self.offset).ok().and_then(|offset| data.get_mut(offset..)?.get_mut(..self.kind.width())) {
+        if let Some(field) = usize::try_from(self.offset)
+            .ok()
+            .and_then(|offset| data.get_mut(offset..)?.get_mut(..self.kind.width()))
+        {
             field.copy_from_slice(&value.to_le_bytes()[..field.len()]);
         }
     }
@@ -96,12 +105,17 @@ impl RelocationKind {
 
     /// The full name, such as `R_AMDGPU_REL32_LO`; nothing for a number that is not assigned.
     pub fn name(self) -> Option<&'static str> {
-        NAMES.get(self.0 as usize).copied().filter(|name| !name.is_empty())
+        NAMES
+            .get(self.0 as usize)
+            .copied()
+            .filter(|name| !name.is_empty())
     }
 
     /// The inverse of [`Self::name`].
     pub fn from_name(name: &str) -> Option<Self> {
-        let number = NAMES.iter().position(|known| !known.is_empty() && *known == name)?;
+        let number = NAMES
+            .iter()
+            .position(|known| !known.is_empty() && *known == name)?;
         Some(Self(number as u32))
     }
 
@@ -118,19 +132,31 @@ impl RelocationKind {
 
     /// Whether the value is the distance to the target's slot in the global offset table.
     pub fn uses_got(self) -> bool {
-        matches!(self, Self::GOTPCREL | Self::GOTPCREL32_LO | Self::GOTPCREL32_HI)
+        matches!(
+            self,
+            Self::GOTPCREL | Self::GOTPCREL32_LO | Self::GOTPCREL32_HI
+        )
     }
 
     /// Whether the value is a distance from the relocated field.
     pub fn is_pc_relative(self) -> bool {
-        self.uses_got() || matches!(self, Self::REL16 | Self::REL32 | Self::REL32_LO | Self::REL32_HI | Self::REL64)
+        self.uses_got()
+            || matches!(
+                self,
+                Self::REL16 | Self::REL32 | Self::REL32_LO | Self::REL32_HI | Self::REL64
+            )
     }
 
     /// What the field of an `SHT_REL` relocation holds for an addend; nothing if it does not fit.
     pub(crate) fn stored_addend(self, addend: i64) -> Option<u64> {
         match self {
             Self::REL16 => self.value(addend as u64, 0),
-            _ if self.width() == 4 && i32::try_from(addend).is_err() && u32::try_from(addend).is_err() => None,
+            _ if self.width() == 4
+                && i32::try_from(addend).is_err()
+                && u32::try_from(addend).is_err() =>
+            {
+                None
+            }
             _ => Some(addend as u64),
         }
     }
@@ -146,15 +172,23 @@ impl RelocationKind {
 
     /// The field's value for `target` (addend included) seen from `place`; nothing if it does not fit.
     pub fn value(self, target: u64, place: u64) -> Option<u64> {
-        let value = if self.is_pc_relative() { target.wrapping_sub(place) } else { target };
+        let value = if self.is_pc_relative() {
+            target.wrapping_sub(place)
+        } else {
+            target
+        };
         match self {
             Self::NONE | Self::ABS64 | Self::REL64 | Self::RELATIVE64 => Some(value),
             Self::ABS32_LO | Self::REL32_LO | Self::GOTPCREL32_LO => Some(value & 0xffff_ffff),
             Self::ABS32_HI | Self::REL32_HI | Self::GOTPCREL32_HI => Some(value >> 32),
             Self::ABS32 if u32::try_from(value).is_ok() => Some(value),
-            Self::ABS32 | Self::REL32 | Self::GOTPCREL => i32::try_from(value as i64).ok().map(|value| u64::from(value as u32)),
+            Self::ABS32 | Self::REL32 | Self::GOTPCREL => i32::try_from(value as i64)
+                .ok()
+                .map(|value| u64::from(value as u32)),
             // A branch counts words from the instruction after it.
-            Self::REL16 if value.is_multiple_of(4) => i16::try_from(value as i64 / 4 - 1).ok().map(|words| u64::from(words as u16)),
+            Self::REL16 if value.is_multiple_of(4) => i16::try_from(value as i64 / 4 - 1)
+                .ok()
+                .map(|words| u64::from(words as u16)),
             _ => None,
         }
     }

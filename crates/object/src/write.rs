@@ -2,7 +2,9 @@
 
 use crate::layout::{Job, Plan};
 use crate::link::{LinkInput, LinkOptions, allocate_commons, link, link_image};
-use crate::{Error, ErrorKind, FileKind, Image, LayoutNotes, Place, Result, debug, guards, verbatim};
+use crate::{
+    Error, ErrorKind, FileKind, Image, LayoutNotes, Place, Result, debug, guards, verbatim,
+};
 
 /// Writes an image as a relocatable object, or links it alone. If it has the notes of such a file, they are followed.
 pub fn write(image: &Image, kind: FileKind, options: &LinkOptions) -> Result<Vec<u8>> {
@@ -12,7 +14,13 @@ pub fn write(image: &Image, kind: FileKind, options: &LinkOptions) -> Result<Vec
         (None, FileKind::Loadable) => link_image(image, options),
         (Some(FileKind::Relocatable), FileKind::Loadable) => {
             let object = write(image, FileKind::Relocatable, options)?;
-            link(&[LinkInput { name: "", image: &Image::read(&object)? }], options)
+            link(
+                &[LinkInput {
+                    name: "",
+                    image: &Image::read(&object)?,
+                }],
+                options,
+            )
         }
         (Some(FileKind::Loadable), FileKind::Relocatable) => {
             if notes.frozen.is_some() || !notes.pins.is_empty() || !notes.debug.is_empty() {
@@ -23,12 +31,22 @@ pub fn write(image: &Image, kind: FileKind, options: &LinkOptions) -> Result<Vec
             lay_out(Job::new(image, kind, &LayoutNotes::default()))
         }
         _ if notes.style.verbatim == Some(true) => verbatim::write(image),
-        (Some(FileKind::Loadable), _) if image.symbols.iter().any(|symbol| symbol.place == Place::Common && !notes.symbols.contains_key(&*symbol.name)) => {
+        (Some(FileKind::Loadable), _)
+            if image.symbols.iter().any(|symbol| {
+                symbol.place == Place::Common && !notes.symbols.contains_key(&*symbol.name)
+            }) =>
+        {
             let mut image = image.borrowed();
             allocate_commons(&mut image);
-            lay_out(Job { allow_undefined: options.allow_undefined, ..Job::new(&image, kind, notes) })
+            lay_out(Job {
+                allow_undefined: options.allow_undefined,
+                ..Job::new(&image, kind, notes)
+            })
         }
-        _ => lay_out(Job { allow_undefined: options.allow_undefined, ..Job::new(image, kind, notes) }),
+        _ => lay_out(Job {
+            allow_undefined: options.allow_undefined,
+            ..Job::new(image, kind, notes)
+        }),
     }
 }
 
@@ -42,12 +60,18 @@ pub(crate) fn lay_out(job: Job) -> Result<Vec<u8>> {
             guards::check_pins(&job, &addresses)?;
             return plan.emit(&placement);
         };
-        let plan = Plan::new(Job { image: &followed, ..job })?;
+        let plan = Plan::new(Job {
+            image: &followed,
+            ..job
+        })?;
         let placement = plan.place()?;
         if std::mem::replace(&mut addresses, plan.addresses(&placement)) == addresses {
             guards::check_pins(&job, &addresses)?;
             return plan.emit(&placement);
         }
     }
-    Err(Error::new(ErrorKind::Debug, "the size of .eh_frame does not settle after this edit"))
+    Err(Error::new(
+        ErrorKind::Debug,
+        "the size of .eh_frame does not settle after this edit",
+    ))
 }

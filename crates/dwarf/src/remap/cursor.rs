@@ -30,7 +30,11 @@ impl Field {
 
 impl<'a> Cursor<'a> {
     pub fn new(sections: &Sections<'a>, section: SectionKind, at: usize) -> Self {
-        Self { section, data: sections.get(section), at }
+        Self {
+            section,
+            data: sections.get(section),
+            at,
+        }
     }
 
     pub fn end(&self) -> usize {
@@ -46,7 +50,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn bytes(&mut self, count: u64) -> Result<&'a [u8]> {
-        let bytes = self.data.get(self.at..).and_then(|rest| rest.get(..usize::try_from(count).ok()?));
+        let bytes = self
+            .data
+            .get(self.at..)
+            .and_then(|rest| rest.get(..usize::try_from(count).ok()?));
         let bytes = bytes.ok_or_else(|| self.error("a record is cut short"))?;
         self.at += bytes.len();
         Ok(bytes)
@@ -56,7 +63,11 @@ impl<'a> Cursor<'a> {
     pub fn part(&mut self, count: u64) -> Result<Self> {
         let at = self.at;
         self.bytes(count)?;
-        Ok(Self { section: self.section, data: &self.data[..self.at], at })
+        Ok(Self {
+            section: self.section,
+            data: &self.data[..self.at],
+            at,
+        })
     }
 
     /// What was read since position `from`.
@@ -75,7 +86,13 @@ impl<'a> Cursor<'a> {
         let at = self.at;
         let mut value = [0; 8];
         value[..size].copy_from_slice(self.bytes(size as u64)?);
-        Ok(Field { section: self.section, at, size, value: u64::from_le_bytes(value), is_leb128: false })
+        Ok(Field {
+            section: self.section,
+            at,
+            size,
+            value: u64::from_le_bytes(value),
+            is_leb128: false,
+        })
     }
 
     pub fn uleb(&mut self) -> Result<Field> {
@@ -91,7 +108,13 @@ impl<'a> Cursor<'a> {
                 return Err(self.error("a number does not end"));
             }
         }
-        Ok(Field { section: self.section, at, size: self.at - at, value, is_leb128: true })
+        Ok(Field {
+            section: self.section,
+            at,
+            size: self.at - at,
+            value,
+            is_leb128: true,
+        })
     }
 
     pub fn sleb(&mut self) -> Result<i64> {

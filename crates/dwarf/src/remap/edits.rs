@@ -40,7 +40,13 @@ pub(super) struct Edits {
 }
 
 fn too_large(field: Field, value: u64) -> Error {
-    Error::new(field.section, format!("{value:#x} does not fit the {}-byte field at offset {:#x}", field.size, field.at))
+    Error::new(
+        field.section,
+        format!(
+            "{value:#x} does not fit the {}-byte field at offset {:#x}",
+            field.size, field.at
+        ),
+    )
 }
 
 impl Edits {
@@ -76,14 +82,22 @@ impl Edits {
             return Err(too_large(field, value));
         }
         bytes.resize(field.size, 0);
-        bytes[..field.size - 1].iter_mut().for_each(|byte| *byte |= 0x80);
+        bytes[..field.size - 1]
+            .iter_mut()
+            .for_each(|byte| *byte |= 0x80);
         self.replace(field.section, field.range(), bytes);
         Ok(())
     }
 
     /// Keeps a field that holds the distance from offset `from` of `section` to a later place.
     pub fn keep_distance(&mut self, field: Field, section: SectionKind, from: usize) {
-        self.links.push(Link { field, section, from: from as u64, to: (from as u64).wrapping_add(field.value), constant: 0 });
+        self.links.push(Link {
+            field,
+            section,
+            from: from as u64,
+            to: (from as u64).wrapping_add(field.value),
+            constant: 0,
+        });
     }
 
     /// Keeps a field that holds the number of bytes after itself.
@@ -93,7 +107,13 @@ impl Edits {
 
     /// Makes a field hold the distance from itself to `target`, an offset from its section's start that nothing shifts.
     pub fn point_at(&mut self, field: Field, target: u64) {
-        self.links.push(Link { field, section: field.section, from: field.at as u64, to: 0, constant: target });
+        self.links.push(Link {
+            field,
+            section: field.section,
+            from: field.at as u64,
+            to: 0,
+            constant: target,
+        });
     }
 
     /// The sections that changed.
@@ -102,10 +122,25 @@ impl Edits {
         for ((section, _), mut replacements) in SECTIONS.into_iter().zip(self.replacements) {
             replacements.sort_by_key(|(range, _)| range.start);
             replacements.dedup();
-            results.push(if replacements.is_empty() { None } else { Some(splice(section, sections.get(section), replacements)?) });
+            results.push(if replacements.is_empty() {
+                None
+            } else {
+                Some(splice(section, sections.get(section), replacements)?)
+            });
         }
-        for Link { field, section, from, to, constant } in self.links {
-            let moved = |offset| results[section as usize].as_ref().map_or(offset, |result| result.offset(offset));
+        for Link {
+            field,
+            section,
+            from,
+            to,
+            constant,
+        } in self.links
+        {
+            let moved = |offset| {
+                results[section as usize]
+                    .as_ref()
+                    .map_or(offset, |result| result.offset(offset))
+            };
             let value = constant.wrapping_add(moved(to)).wrapping_sub(moved(from));
             let bytes = &value.to_le_bytes()[..field.size];
             if bytes == &field.value.to_le_bytes()[..field.size] {
@@ -114,10 +149,18 @@ impl Edits {
             if field.size < 8 && !matches!(value as i64 >> (8 * field.size), 0 | -1) {
                 return Err(too_large(field, value));
             }
-            let unchanged = || Rewritten { section: field.section, data: sections.get(field.section).to_vec(), shifts: Vec::new() };
+            let unchanged = || Rewritten {
+                section: field.section,
+                data: sections.get(field.section).to_vec(),
+                shifts: Vec::new(),
+            };
             let result = results[field.section as usize].get_or_insert_with(unchanged);
             let at = result.offset(field.at as u64) as usize;
-            result.data.get_mut(at..at + field.size).ok_or_else(|| overlap(field.section, field.at))?.copy_from_slice(bytes);
+            result
+                .data
+                .get_mut(at..at + field.size)
+                .ok_or_else(|| overlap(field.section, field.at))?
+                .copy_from_slice(bytes);
         }
         Ok(results.into_iter().flatten().collect())
     }
@@ -127,11 +170,22 @@ fn overlap(section: SectionKind, at: usize) -> Error {
     Error::new(section, format!("two records overlap at offset {at:#x}"))
 }
 
-fn splice(section: SectionKind, old: &[u8], replacements: Vec<(Range<usize>, Vec<u8>)>) -> Result<Rewritten> {
-    let mut result = Rewritten { section, data: Vec::with_capacity(old.len()), shifts: Vec::new() };
+fn splice(
+    section: SectionKind,
+    old: &[u8],
+    replacements: Vec<(Range<usize>, Vec<u8>)>,
+) -> Result<Rewritten> {
+    let mut result = Rewritten {
+        section,
+        data: Vec::with_capacity(old.len()),
+        shifts: Vec::new(),
+    };
     let mut copied = 0;
     for (range, bytes) in replacements {
-        result.data.extend(old.get(copied..range.start).ok_or_else(|| overlap(section, range.start))?);
+        result.data.extend(
+            old.get(copied..range.start)
+                .ok_or_else(|| overlap(section, range.start))?,
+        );
         result.data.extend(&bytes);
         if bytes.len() != range.len() {
             result.shifts.push((range.end, result.data.len()));

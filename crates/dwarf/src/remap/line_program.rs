@@ -37,11 +37,24 @@ impl<'a> Packing<'a> {
         let mut header = unit.part(length)?;
         let instruction_size = u64::from(header.byte()?);
         header.bytes(if version >= 4 { 2 } else { 1 })?;
-        let (line_base, line_range, first_special) = (i64::from(header.byte()? as i8), u64::from(header.byte()?), u64::from(header.byte()?));
-        if instruction_size == 0 || line_range == 0 || first_special <= u64::from(DW_LNS_fixed_advance_pc.0) {
+        let (line_base, line_range, first_special) = (
+            i64::from(header.byte()? as i8),
+            u64::from(header.byte()?),
+            u64::from(header.byte()?),
+        );
+        if instruction_size == 0
+            || line_range == 0
+            || first_special <= u64::from(DW_LNS_fixed_advance_pc.0)
+        {
             return Err(header.error("the header's parameters are not usable"));
         }
-        Ok(Self { instruction_size, line_base, line_range, first_special, operand_counts: header.bytes(first_special - 1)? })
+        Ok(Self {
+            instruction_size,
+            line_base,
+            line_range,
+            first_special,
+            operand_counts: header.bytes(first_special - 1)?,
+        })
     }
 
     /// What `DW_LNS_const_add_pc` adds, in instructions.
@@ -50,8 +63,15 @@ impl<'a> Packing<'a> {
     }
 
     fn special(&self, instructions: u64, lines: i64) -> Option<u8> {
-        let line = u64::try_from(lines.checked_sub(self.line_base)?).ok().filter(|&line| line < self.line_range)?;
-        u8::try_from(instructions.checked_mul(self.line_range)?.checked_add(line + self.first_special)?).ok()
+        let line = u64::try_from(lines.checked_sub(self.line_base)?)
+            .ok()
+            .filter(|&line| line < self.line_range)?;
+        u8::try_from(
+            instructions
+                .checked_mul(self.line_range)?
+                .checked_add(line + self.first_special)?,
+        )
+        .ok()
     }
 
     /// The shortest instructions that advance so far and add a row, which is also what assemblers choose.
@@ -81,11 +101,18 @@ impl<'a> Packing<'a> {
             out.push(DW_LNS_copy.0);
         } else if let Some(opcode) = self.special(instructions, lines) {
             out.push(opcode);
-        } else if let Some(opcode) = instructions.checked_sub(self.constant_step()).and_then(|rest| self.special(rest, lines)) {
+        } else if let Some(opcode) = instructions
+            .checked_sub(self.constant_step())
+            .and_then(|rest| self.special(rest, lines))
+        {
             out.extend([DW_LNS_const_add_pc.0, opcode]);
         } else {
             advance(&mut out);
-            out.push(self.special(0, lines).filter(|_| !far).unwrap_or(DW_LNS_copy.0));
+            out.push(
+                self.special(0, lines)
+                    .filter(|_| !far)
+                    .unwrap_or(DW_LNS_copy.0),
+            );
         }
         out
     }
@@ -106,22 +133,33 @@ impl<'a> Remapper<'a, '_> {
     fn line_program(&mut self, mut program: Cursor<'a>, packing: &Packing) -> Result<()> {
         // The address register at the start of `step`; nothing in a sequence for code that was dropped.
         let mut address: Option<Moved> = None;
-        let mut step = Step { start: program.at, ..Step::default() };
+        let mut step = Step {
+            start: program.at,
+            ..Step::default()
+        };
         while !program.is_done() {
             let opcode = DwLns(program.byte()?);
             let mut row = None;
             let mut advance = |instructions: u64, lines: i64| {
-                step.bytes = step.bytes.wrapping_add(instructions.wrapping_mul(packing.instruction_size));
+                step.bytes = step
+                    .bytes
+                    .wrapping_add(instructions.wrapping_mul(packing.instruction_size));
                 step.lines = step.lines.wrapping_add(lines);
             };
             match opcode {
                 _ if u64::from(opcode.0) >= packing.first_special => {
                     let packed = u64::from(opcode.0) - packing.first_special;
-                    advance(packed / packing.line_range, packing.line_base + (packed % packing.line_range) as i64);
+                    advance(
+                        packed / packing.line_range,
+                        packing.line_base + (packed % packing.line_range) as i64,
+                    );
                     row = Some(Edge::Start);
                 }
                 gimli::DW_LNS_copy => row = Some(Edge::Start),
-                gimli::DW_LNS_advance_pc | gimli::DW_LNS_advance_line | gimli::DW_LNS_const_add_pc | gimli::DW_LNS_fixed_advance_pc => {
+                gimli::DW_LNS_advance_pc
+                | gimli::DW_LNS_advance_line
+                | gimli::DW_LNS_const_add_pc
+                | gimli::DW_LNS_fixed_advance_pc => {
                     match opcode {
                         gimli::DW_LNS_advance_pc => advance(program.uleb()?.value, 0),
                         gimli::DW_LNS_advance_line => advance(0, program.sleb()?),
@@ -136,7 +174,8 @@ impl<'a> Remapper<'a, '_> {
                     match DwLne(extended.byte()?) {
                         gimli::DW_LNE_end_sequence => row = Some(Edge::End),
                         gimli::DW_LNE_set_address => {
-                            address = self.address(extended.fixed(length as usize - 1)?, Edge::Start)?;
+                            address =
+                                self.address(extended.fixed(length as usize - 1)?, Edge::Start)?;
                             step.bytes = 0;
                         }
                         _ => {}
@@ -154,15 +193,29 @@ impl<'a> Remapper<'a, '_> {
                 let bytes = match row.and_then(|edge| self.moved(old, edge)) {
                     // The end of a function may be mapped before a row that shares its address.
                     Some(to) if to.new < from.new && step.bytes == 0 && row == Some(Edge::End) => 0,
-                    Some(to) => to.new.checked_sub(from.new).ok_or_else(|| reordered(SectionKind::Line, from.old, old))?,
+                    Some(to) => to
+                        .new
+                        .checked_sub(from.new)
+                        .ok_or_else(|| reordered(SectionKind::Line, from.old, old))?,
                     None => step.bytes,
                 };
                 if bytes != step.bytes {
-                    self.edits.replace(SectionKind::Line, step.start..program.at, packing.encode(bytes, step.lines, row == Some(Edge::End)));
+                    self.edits.replace(
+                        SectionKind::Line,
+                        step.start..program.at,
+                        packing.encode(bytes, step.lines, row == Some(Edge::End)),
+                    );
                 }
-                address = Some(Moved { old, new: from.new.wrapping_add(bytes) }).filter(|_| row != Some(Edge::End));
+                address = Some(Moved {
+                    old,
+                    new: from.new.wrapping_add(bytes),
+                })
+                .filter(|_| row != Some(Edge::End));
             }
-            step = Step { start: program.at, ..Step::default() };
+            step = Step {
+                start: program.at,
+                ..Step::default()
+            };
         }
         Ok(())
     }

@@ -23,8 +23,20 @@ impl Entry {
     /// The two sections number them alike, but for the default entry that only location lists have.
     fn numbered(section: SectionKind, number: u8) -> Option<Self> {
         use Entry::*;
-        let all = [End, IndexedBase, IndexedStartAndEnd, IndexedStartAndLength, Offsets, Default, Base, StartAndEnd, StartAndLength];
-        all.into_iter().filter(|&entry| entry != Default || section == SectionKind::Loclists).nth(usize::from(number))
+        let all = [
+            End,
+            IndexedBase,
+            IndexedStartAndEnd,
+            IndexedStartAndLength,
+            Offsets,
+            Default,
+            Base,
+            StartAndEnd,
+            StartAndLength,
+        ];
+        all.into_iter()
+            .filter(|&entry| entry != Default || section == SectionKind::Loclists)
+            .nth(usize::from(number))
     }
 }
 
@@ -39,7 +51,8 @@ impl<'a> Remapper<'a, '_> {
             let count = table.fixed(4)?.value;
             let base = table.at;
             for _ in 0..count {
-                self.edits.keep_distance(table.fixed(length.size)?, section, base);
+                self.edits
+                    .keep_distance(table.fixed(length.size)?, section, base);
             }
         }
         Ok(())
@@ -50,7 +63,9 @@ impl<'a> Remapper<'a, '_> {
         let mut base = unit.base;
         while self.visited.insert((section as u8, list.at)) {
             let more = match section {
-                SectionKind::Loc | SectionKind::Ranges => self.pair_entry(&mut list, &mut base, unit)?,
+                SectionKind::Loc | SectionKind::Ranges => {
+                    self.pair_entry(&mut list, &mut base, unit)?
+                }
                 _ => self.tagged_entry(&mut list, &mut base, unit)?,
             };
             if !more {
@@ -60,14 +75,21 @@ impl<'a> Remapper<'a, '_> {
         Ok(())
     }
 
-    fn pair_entry(&mut self, list: &mut Cursor<'a>, base: &mut Option<Moved>, unit: &Unit) -> Result<bool> {
+    fn pair_entry(
+        &mut self,
+        list: &mut Cursor<'a>,
+        base: &mut Option<Moved>,
+        unit: &Unit,
+    ) -> Result<bool> {
         let size = usize::from(unit.encoding.address_size);
         let (start, end) = (list.fixed(size)?, list.fixed(size)?);
         if start.value == 0 && end.value == 0 {
             return Ok(false);
         }
         if start.value == u64::MAX >> (64 - 8 * size) {
-            *base = self.address(end, Edge::Start)?.or((end.value == 0).then(Moved::default));
+            *base = self
+                .address(end, Edge::Start)?
+                .or((end.value == 0).then(Moved::default));
             return Ok(true);
         }
         let (new_start, new_end) = match self.offsets(*base, start, end)? {
@@ -84,12 +106,20 @@ impl<'a> Remapper<'a, '_> {
         Ok(true)
     }
 
-    fn tagged_entry(&mut self, list: &mut Cursor<'a>, base: &mut Option<Moved>, unit: &Unit) -> Result<bool> {
+    fn tagged_entry(
+        &mut self,
+        list: &mut Cursor<'a>,
+        base: &mut Option<Moved>,
+        unit: &Unit,
+    ) -> Result<bool> {
         let size = usize::from(unit.encoding.address_size);
-        let entry = Entry::numbered(list.section, list.byte()?).ok_or_else(|| list.error("a list entry is of an unknown kind"))?;
+        let entry = Entry::numbered(list.section, list.byte()?)
+            .ok_or_else(|| list.error("a list entry is of an unknown kind"))?;
         match entry {
             Entry::End => return Ok(false),
-            Entry::IndexedBase => *base = self.moved(self.indexed_address(unit, list.uleb()?.value)?, Edge::Start),
+            Entry::IndexedBase => {
+                *base = self.moved(self.indexed_address(unit, list.uleb()?.value)?, Edge::Start)
+            }
             Entry::Base => *base = self.address(list.fixed(size)?, Edge::Start)?,
             Entry::Default => {}
             Entry::IndexedStartAndEnd => {
@@ -97,7 +127,8 @@ impl<'a> Remapper<'a, '_> {
                 list.uleb()?;
             }
             Entry::IndexedStartAndLength => {
-                let start = self.moved(self.indexed_address(unit, list.uleb()?.value)?, Edge::Start);
+                let start =
+                    self.moved(self.indexed_address(unit, list.uleb()?.value)?, Edge::Start);
                 self.length(start, list.uleb()?)?;
             }
             Entry::StartAndLength => {
@@ -114,7 +145,9 @@ impl<'a> Remapper<'a, '_> {
                 self.edits.set(end, new_end)?;
             }
         }
-        if list.section == SectionKind::Loclists && !matches!(entry, Entry::Base | Entry::IndexedBase) {
+        if list.section == SectionKind::Loclists
+            && !matches!(entry, Entry::Base | Entry::IndexedBase)
+        {
             let length = list.uleb()?.value;
             self.expression(list.part(length)?, unit.encoding)?;
         }
@@ -123,11 +156,21 @@ impl<'a> Remapper<'a, '_> {
 
     /// The new values of a range that is given as two distances from `base`.
     fn offsets(&mut self, base: Option<Moved>, start: Field, end: Field) -> Result<(u64, u64)> {
-        let Some(base) = base else { return Ok((start.value, end.value)) };
-        let Some(first) = self.moved(base.old.wrapping_add(start.value), Edge::Start) else { return Ok((start.value, end.value)) };
-        let new_start = first.new.checked_sub(base.new).ok_or_else(|| reordered(start.section, base.old, first.old))?;
+        let Some(base) = base else {
+            return Ok((start.value, end.value));
+        };
+        let Some(first) = self.moved(base.old.wrapping_add(start.value), Edge::Start) else {
+            return Ok((start.value, end.value));
+        };
+        let new_start = first
+            .new
+            .checked_sub(base.new)
+            .ok_or_else(|| reordered(start.section, base.old, first.old))?;
         match end.value.checked_sub(start.value) {
-            Some(length) => Ok((new_start, new_start.wrapping_add(self.distance(start.section, first, length, Edge::End)?))),
+            Some(length) => Ok((
+                new_start,
+                new_start.wrapping_add(self.distance(start.section, first, length, Edge::End)?),
+            )),
             None => Ok((start.value, end.value)),
         }
     }

@@ -7,7 +7,7 @@ mod line_program;
 mod lists;
 mod units;
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 pub use edits::Rewritten;
 
@@ -34,8 +34,17 @@ pub struct Moved {
 /// `map` is asked about every address that the sections name, so a map that records its questions lists them. It
 /// answers nothing for a number that is no address in the file, such as the zero that a linker leaves for dropped
 /// code; that number stays, and so does everything that counts from it. `.eh_frame` counts from its own address.
-pub fn remap(sections: &Sections, eh_frame: Moved, map: &mut dyn FnMut(u64, Edge) -> Option<u64>) -> std::result::Result<Vec<Rewritten>, Error> {
-    let mut remapper = Remapper { sections, map, edits: Edits::default(), visited: HashSet::new() };
+pub fn remap(
+    sections: &Sections,
+    eh_frame: Moved,
+    map: &mut dyn FnMut(u64, Edge) -> Option<u64>,
+) -> std::result::Result<Vec<Rewritten>, Error> {
+    let mut remapper = Remapper {
+        sections,
+        map,
+        edits: Edits::default(),
+        visited: HashSet::default(),
+    };
     remapper.units()?;
     remapper.address_tables()?;
     remapper.address_ranges()?;
@@ -67,17 +76,27 @@ impl<'a> Remapper<'a, '_> {
     /// Rewrites a field that holds an address.
     fn address(&mut self, field: Field, edge: Edge) -> Result<Option<Moved>> {
         let moved = self.moved(field.value, edge);
-        self.edits.set(field, moved.map_or(field.value, |moved| moved.new))?;
+        self.edits
+            .set(field, moved.map_or(field.value, |moved| moved.new))?;
         Ok(moved)
     }
 
     /// The new distance from `base` to the place that was `distance` bytes after it.
-    fn distance(&mut self, section: SectionKind, base: Moved, distance: u64, edge: Edge) -> Result<u64> {
+    fn distance(
+        &mut self,
+        section: SectionKind,
+        base: Moved,
+        distance: u64,
+        edge: Edge,
+    ) -> Result<u64> {
         if distance == 0 {
             return Ok(0);
         }
         match self.moved(base.old.wrapping_add(distance), edge) {
-            Some(place) => place.new.checked_sub(base.new).ok_or_else(|| reordered(section, base.old, place.old)),
+            Some(place) => place
+                .new
+                .checked_sub(base.new)
+                .ok_or_else(|| reordered(section, base.old, place.old)),
             None => Ok(distance),
         }
     }
@@ -144,5 +163,96 @@ impl<'a> Remapper<'a, '_> {
 }
 
 fn reordered(section: SectionKind, first: u64, second: u64) -> Error {
-    Error::new(section, format!("the code that was at {second:#x} now comes before the code that was at {first:#x}"))
+    Error::new(
+        section,
+        format!(
+            "the code that was at {second:#x} now comes before the code that was at {first:#x}"
+        ),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::LineTable;
+
+    /// A DWARF 2 program for `a.c`: line 1 at 0x1000, line 2 at 0x1008, and the end at 0x100c.
+    fn line_program() -> Vec<u8> {
+        let header = [
+            &[4, 1, -5i8 as u8, 14, 10][..],
+            &[0, 1, 1, 1, 1, 0, 0, 0, 1],
+            b"\0a.c\0\0\0\0\0",
+        ]
+        .concat();
+        let program = [
+            &[0, 9, 2][..],
+            &0x1000u64.to_le_bytes(),
+            &[1, 10 + 2 * 14 + 6, 2, 1, 0, 1, 1],
+        ]
+        .concat();
+        let unit = [
+            &[2, 0][..],
+            &(header.len() as u32).to_le_bytes(),
+            &header,
+            &program,
+        ]
+        .concat();
+        [&(unit.len() as u32).to_le_bytes()[..], &unit].concat()
+    }
+
+    fn only_lines(data: &[u8]) -> Sections<'_> {
+        let mut sections = Sections::default();
+        sections.set(SectionKind::Line, data);
+        sections
+    }
+
+    #[test]
+    fn an_identity_map_lists_the_addresses_and_changes_nothing() {
+        let mut asked = Vec::new();
+        let mut record = |address, edge| {
+            asked.push((address, edge));
+            Some(address)
+        };
+        assert!(
+            remap(&only_lines(&line_program()), Moved::default(), &mut record)
+                .unwrap()
+                .is_empty()
+        );
+        asked.dedup();
+        assert_eq!(
+            asked,
+            [
+                (0x1000, Edge::Start),
+                (0x1008, Edge::Start),
+                (0x100c, Edge::End)
+            ]
+        );
+    }
+
+    #[test]
+    fn rows_follow_any_growth() {
+        for growth in (0..600).chain([1 << 20]) {
+            let mut map =
+                |address: u64, _| Some(address + 0x100 + if address > 0x1000 { growth } else { 0 });
+            let rewritten =
+                remap(&only_lines(&line_program()), Moved::default(), &mut map).unwrap();
+            let table = LineTable::read(&only_lines(&rewritten[0].data), &|address| {
+                Some((1, address))
+            })
+            .unwrap();
+            let rows: Vec<_> = table
+                .rows(1)
+                .iter()
+                .map(|row| (row.address, row.line, table.file(row)))
+                .collect();
+            assert_eq!(
+                rows,
+                [
+                    (0x1100, 1, "a.c"),
+                    (0x1108 + growth, 2, "a.c"),
+                    (0x110c + growth, 2, "a.c")
+                ]
+            );
+        }
+    }
 }

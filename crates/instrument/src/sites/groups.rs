@@ -22,7 +22,11 @@ impl DelayHint {
 
     pub fn of(inst: &Inst) -> Option<Self> {
         let word = inst.word(0);
-        (inst.mnemonic() == "s_delay_alu").then_some(Self { first: word & 0xf, skip: word >> 4 & 7, second: word >> 7 & 0xf })
+        (inst.mnemonic() == "s_delay_alu").then_some(Self {
+            first: word & 0xf,
+            skip: word >> 4 & 7,
+            second: word >> 7 & 0xf,
+        })
     }
 
     pub fn bits(&self) -> u32 {
@@ -39,7 +43,13 @@ fn followers(inst: &Inst, next: Option<&Inst>, major: u8) -> usize {
         "s_sendmsg" if major >= 11 && immediate == DEALLOCATE_VGPRS => usize::MAX,
         // The no-op that some GPUs need ahead of that message stays with it.
         "s_nop" if major >= 11 && next.is_some_and(|next| next.mnemonic() == "s_sendmsg") => 1,
-        _ => DelayHint::of(inst).map_or(0, |hint| 1 + if hint.second == 0 { 0 } else { hint.skip as usize }),
+        _ => DelayHint::of(inst).map_or(0, |hint| {
+            1 + if hint.second == 0 {
+                0
+            } else {
+                hint.skip as usize
+            }
+        }),
     }
 }
 
@@ -51,8 +61,19 @@ pub(super) fn leaders(program: &Program, function: &Function, graph: &Graph) -> 
     let fields = &fields[fields.partition_point(|field| field.site < function.location())..];
     // The uses of each `s_getpc_b64`, by the offset just after it.
     let mut uses: HashMap<u64, Vec<u64>> = HashMap::new();
-    for field in fields.iter().take_while(|field| field.site < function.at(function.end)) {
-        if let Form::Relocated { anchor: Some(anchor), .. } | Form::Distance { base: Base::Anchor(anchor), .. } = field.form {
+    for field in fields
+        .iter()
+        .take_while(|field| field.site < function.at(function.end))
+    {
+        if let Form::Relocated {
+            anchor: Some(anchor),
+            ..
+        }
+        | Form::Distance {
+            base: Base::Anchor(anchor),
+            ..
+        } = field.form
+        {
             uses.entry(anchor).or_default().push(field.site.offset);
         }
     }
@@ -66,9 +87,17 @@ pub(super) fn leaders(program: &Program, function: &Function, graph: &Graph) -> 
                 leaders[index] = leaders[index - 1];
             }
             let placed = &insts[index];
-            let last_use = uses.get(&placed.end()).and_then(|sites| sites.iter().filter(|&&site| site < end).max());
-            let count = followers(&placed.inst, insts.get(index + 1).map(|next| &next.inst), program.target().processor.major());
-            last_member = last_member.max(index.saturating_add(count)).max(last_use.and_then(|&site| graph.index_at(site)).unwrap_or(0));
+            let last_use = uses
+                .get(&placed.end())
+                .and_then(|sites| sites.iter().filter(|&&site| site < end).max());
+            let count = followers(
+                &placed.inst,
+                insts.get(index + 1).map(|next| &next.inst),
+                program.target().processor.major(),
+            );
+            last_member = last_member
+                .max(index.saturating_add(count))
+                .max(last_use.and_then(|&site| graph.index_at(site)).unwrap_or(0));
         }
     }
     leaders

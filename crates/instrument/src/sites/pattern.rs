@@ -1,7 +1,9 @@
 //! Patterns for mnemonics: `*` stands for any letters, `?` for one, and a comma parts alternatives.
 
 pub(super) fn matches(patterns: &str, mnemonic: &str) -> bool {
-    patterns.split(',').any(|pattern| matches_one(pattern.trim().as_bytes(), mnemonic.as_bytes()))
+    patterns
+        .split(',')
+        .any(|pattern| matches_one(pattern.trim().as_bytes(), mnemonic.as_bytes()))
 }
 
 fn matches_one(pattern: &[u8], text: &[u8]) -> bool {
@@ -14,7 +16,9 @@ fn matches_one(pattern: &[u8], text: &[u8]) -> bool {
                 in_pattern += 1;
                 retry = Some((in_pattern, in_text + 1));
             }
-            (Some(letter), _) if *letter == b'?' || letter.eq_ignore_ascii_case(&text[in_text]) => (in_pattern, in_text) = (in_pattern + 1, in_text + 1),
+            (Some(letter), _) if *letter == b'?' || letter.eq_ignore_ascii_case(&text[in_text]) => {
+                (in_pattern, in_text) = (in_pattern + 1, in_text + 1)
+            }
             (_, Some(again)) => {
                 (in_pattern, in_text) = again;
                 retry = Some((in_pattern, in_text + 1));

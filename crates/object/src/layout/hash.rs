@@ -3,7 +3,9 @@
 use crate::notes::Style;
 
 pub(crate) fn gnu_hash(name: &[u8]) -> u32 {
-    name.iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(u32::from(byte)))
+    name.iter().fold(5381u32, |hash, &byte| {
+        hash.wrapping_mul(33).wrapping_add(u32::from(byte))
+    })
 }
 
 fn sysv_hash(name: &[u8]) -> u32 {
@@ -15,7 +17,11 @@ fn sysv_hash(name: &[u8]) -> u32 {
 }
 
 fn put_words(out: &mut [u8], words: impl IntoIterator<Item = u32>) {
-    out.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+    out.as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(words)
+        .for_each(|(bytes, word)| *bytes = word.to_le_bytes());
 }
 
 /// The dimensions of `.gnu.hash`.
@@ -31,7 +37,10 @@ impl GnuShape {
     pub fn new(defined: usize, style: &Style) -> Self {
         Self {
             buckets: style.gnu_buckets.unwrap_or(defined as u32 / 4).max(1),
-            bloom_words: style.bloom_words.unwrap_or((defined * 12 / 64 + 1).next_power_of_two() as u32).max(1),
+            bloom_words: style
+                .bloom_words
+                .unwrap_or((defined * 12 / 64 + 1).next_power_of_two() as u32)
+                .max(1),
             bloom_shift: style.bloom_shift.unwrap_or(26),
         }
     }
@@ -43,18 +52,27 @@ impl GnuShape {
     /// `hashes` are those of the symbols from index `first` on, which lie in the order of their buckets.
     pub fn write(self, first: u32, hashes: &[u32], out: &mut [u8]) {
         let (header, rest) = out.split_at_mut(16);
-        put_words(header, [self.buckets, first, self.bloom_words, self.bloom_shift]);
+        put_words(
+            header,
+            [self.buckets, first, self.bloom_words, self.bloom_shift],
+        );
         let (bloom, rest) = rest.split_at_mut(8 * self.bloom_words as usize);
-        let (buckets, chains) = rest.as_chunks_mut::<4>().0.split_at_mut(self.buckets as usize);
+        let (buckets, chains) = rest
+            .as_chunks_mut::<4>()
+            .0
+            .split_at_mut(self.buckets as usize);
         for (index, &hash) in hashes.iter().enumerate() {
             for bit in [hash % 64, hash.wrapping_shr(self.bloom_shift) % 64] {
-                bloom[8 * (hash / 64 % self.bloom_words) as usize + bit as usize / 8] |= 1 << (bit % 8);
+                bloom[8 * (hash / 64 % self.bloom_words) as usize + bit as usize / 8] |=
+                    1 << (bit % 8);
             }
             let bucket = hash % self.buckets;
             if buckets[bucket as usize] == [0; 4] {
                 buckets[bucket as usize] = (first + index as u32).to_le_bytes();
             }
-            let ends_chain = hashes.get(index + 1).is_none_or(|next| next % self.buckets != bucket);
+            let ends_chain = hashes
+                .get(index + 1)
+                .is_none_or(|next| next % self.buckets != bucket);
             chains[index] = (hash & !1 | u32::from(ends_chain)).to_le_bytes();
         }
     }
@@ -66,10 +84,20 @@ pub(crate) fn sysv_buckets(symbols: usize, style: &Style) -> u32 {
 }
 
 /// `names` are those of the symbols from index 1 on.
-pub(crate) fn write_sysv<'a>(bucket_count: u32, names: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut [u8]) {
+pub(crate) fn write_sysv<'a>(
+    bucket_count: u32,
+    names: impl ExactSizeIterator<Item = &'a [u8]>,
+    out: &mut [u8],
+) {
     put_words(out, [bucket_count, names.len() as u32 + 1]);
-    let (buckets, chains) = out[8..].as_chunks_mut::<4>().0.split_at_mut(bucket_count as usize);
+    let (buckets, chains) = out[8..]
+        .as_chunks_mut::<4>()
+        .0
+        .split_at_mut(bucket_count as usize);
     for (index, name) in (1u32..).zip(names) {
-        chains[index as usize] = std::mem::replace(&mut buckets[(sysv_hash(name) % bucket_count) as usize], index.to_le_bytes());
+        chains[index as usize] = std::mem::replace(
+            &mut buckets[(sysv_hash(name) % bucket_count) as usize],
+            index.to_le_bytes(),
+        );
     }
 }

@@ -14,6 +14,7 @@ pub(crate) mod hash;
 pub(crate) mod order;
 pub(crate) mod parts;
 pub(crate) mod references;
+pub(crate) mod roles;
 pub(crate) mod segments;
 pub(crate) mod strings;
 pub(crate) mod symbols;
@@ -25,8 +26,9 @@ use crate::elf::*;
 use crate::notes::Strings;
 use crate::{FileKind, Image, LayoutNotes, RelocationTarget, Result, SymbolId};
 use hash::{GnuShape, sysv_buckets};
-use parts::{Parts, Role, Table};
+use parts::Parts;
 use references::References;
+use roles::{Role, Table};
 use segments::{Axis, Frame, Placement, Span};
 use strings::StringTable;
 use symbols::{Home, Orders, Symbols};
@@ -46,7 +48,13 @@ pub(crate) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(image: &'a Image<'a>, kind: FileKind, notes: &'a LayoutNotes) -> Self {
-        Self { image, kind, notes, allow_undefined: false, files: &[] }
+        Self {
+            image,
+            kind,
+            notes,
+            allow_undefined: false,
+            files: &[],
+        }
     }
 
     pub fn is_loadable(&self) -> bool {
@@ -55,12 +63,19 @@ impl<'a> Job<'a> {
 
     /// Outside HSA, llvm-mc keeps addends in the relocated fields.
     pub fn rela(&self) -> bool {
-        self.notes.style.rela.unwrap_or(self.image.header.os_abi == ELFOSABI_AMDGPU_HSA)
+        self.notes
+            .style
+            .rela
+            .unwrap_or(self.image.header.os_abi == ELFOSABI_AMDGPU_HSA)
     }
 
     /// Looks up some names in one pass over the symbols.
-    pub fn symbols_named<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Vec<Option<SymbolId>> {
-        let mut found: HashMap<&str, Option<SymbolId>> = names.clone().map(|name| (name, None)).collect();
+    pub fn symbols_named<'n>(
+        &self,
+        names: impl Iterator<Item = &'n str> + Clone,
+    ) -> Vec<Option<SymbolId>> {
+        let mut found: HashMap<&str, Option<SymbolId>> =
+            names.clone().map(|name| (name, None)).collect();
         if !found.is_empty() {
             for (id, symbol) in self.image.symbols_by_id() {
                 if let Some(slot) = found.get_mut(&*symbol.name) {
@@ -123,7 +138,11 @@ impl<'a> Plan<'a> {
         let references = References::new(&job)?;
         let parts = Parts::new(&job, &references)?;
         let symbols = Symbols::new(&job, &parts, &references);
-        let tags = if parts.table(Table::Dynamic).is_some() { tags::tags(&job, &parts, &references) } else { Vec::new() };
+        let tags = if parts.table(Table::Dynamic).is_some() {
+            tags::tags(&job, &parts, &references)
+        } else {
+            Vec::new()
+        };
         Ok(Self {
             job,
             references,
@@ -143,14 +162,17 @@ impl<'a> Plan<'a> {
         let mut plan = Self::outline(job)?;
         plan.orders = plan.symbols.orders(&job, &plan.parts);
         for (table, order) in [(SYMTAB, &plan.orders.symtab), (DYNSYM, &plan.orders.dynsym)] {
-            (1..).zip(order).for_each(|(index, &entry)| plan.slots[entry][table].index = index);
+            (1..)
+                .zip(order)
+                .for_each(|(index, &entry)| plan.slots[entry][table].index = index);
         }
         plan.build_strings();
         plan.build_lists();
         for index in 1..plan.parts.count {
             let (size, info) = plan.size_and_info(index);
             let part = &mut plan.parts.all[index];
-            (part.header.size, part.header.info) = (size, part.note.and_then(|note| note.info).unwrap_or(info));
+            (part.header.size, part.header.info) =
+                (size, part.note.and_then(|note| note.info).unwrap_or(info));
         }
         Ok(plan)
     }
@@ -161,12 +183,21 @@ impl<'a> Plan<'a> {
             Table::Dynstr => self.symbols.entries[index].in_dynsym,
             _ => table == Table::Strtab && self.symbols.entries[index].in_symtab,
         };
-        let symbols = met.iter().filter(listed).map(|&index| (Named::Symbol(index), self.symbols.entries[index].name));
-        let parts = (1..self.parts.count).filter(|_| table == self.parts.names_table()).map(|index| (Named::Part(index), &*self.parts.all[index].name));
-        let tags = self.tags.iter().enumerate().filter_map(|(index, tag)| match tag.1 {
-            TagValue::Text(text) if table == Table::Dynstr => Some((Named::Tag(index), text)),
-            _ => None,
-        });
+        let symbols = met
+            .iter()
+            .filter(listed)
+            .map(|&index| (Named::Symbol(index), self.symbols.entries[index].name));
+        let parts = (1..self.parts.count)
+            .filter(|_| table == self.parts.names_table())
+            .map(|index| (Named::Part(index), &*self.parts.all[index].name));
+        let tags = self
+            .tags
+            .iter()
+            .enumerate()
+            .filter_map(|(index, tag)| match tag.1 {
+                TagValue::Text(text) if table == Table::Dynstr => Some((Named::Tag(index), text)),
+                _ => None,
+            });
         symbols.chain(parts).chain(tags).unzip()
     }
 
@@ -177,11 +208,25 @@ impl<'a> Plan<'a> {
             }
             let (owners, names) = self.names(table, &self.orders.met);
             let standard = self.job.standard_strings(table);
-            let StringTable { data, offsets } = StringTable::new(self.job.notes.strings.get(table.name()).unwrap_or(&standard), &names);
+            let StringTable { data, offsets } = StringTable::new(
+                self.job
+                    .notes
+                    .strings
+                    .get(table.name())
+                    .unwrap_or(&standard),
+                &names,
+            );
             for (owner, offset) in owners.into_iter().zip(offsets) {
                 match owner {
                     Named::Part(index) => self.parts.all[index].header.name = offset,
-                    Named::Symbol(index) => self.slots[index][if table == Table::Dynstr { DYNSYM } else { SYMTAB }].name = offset,
+                    Named::Symbol(index) => {
+                        self.slots[index][if table == Table::Dynstr {
+                            DYNSYM
+                        } else {
+                            SYMTAB
+                        }]
+                        .name = offset
+                    }
                     Named::Tag(index) => self.tag_texts[index] = offset,
                 }
             }
@@ -199,7 +244,11 @@ impl<'a> Plan<'a> {
             }
             self.addrsig.push(index as u8);
         }
-        self.groups = image.groups.iter().map(|group| vec![if group.comdat { GRP_COMDAT } else { 0 }]).collect();
+        self.groups = image
+            .groups
+            .iter()
+            .map(|group| vec![if group.comdat { GRP_COMDAT } else { 0 }])
+            .collect();
         for (index, part) in (0..).zip(&self.parts.all) {
             if let Role::Content(id) | Role::Relocations(id) = part.role
                 && let Some(group) = image.section(id).group
@@ -210,27 +259,57 @@ impl<'a> Plan<'a> {
     }
 
     fn index_of(&self, table: usize, target: RelocationTarget) -> u32 {
-        self.symbols.of_target(&self.parts, target).map_or(0, |entry| self.slots[entry][table].index)
+        self.symbols
+            .of_target(&self.parts, target)
+            .map_or(0, |entry| self.slots[entry][table].index)
     }
 
     fn string_table(&self, table: Table) -> &[u8] {
-        STRING_TABLES.iter().position(|&known| known == table).map_or(&[], |number| &self.strings[number])
+        STRING_TABLES
+            .iter()
+            .position(|&known| known == table)
+            .map_or(&[], |number| &self.strings[number])
     }
 
     fn size_and_info(&self, index: usize) -> (u64, u32) {
         let (style, part) = (&self.job.notes.style, &self.parts.all[index]);
         let entries = |order: &[usize]| order.len() as u64 + 1;
-        let first_global = |order: &[usize]| 1 + order.iter().take_while(|&&entry| self.symbols.entries[entry].binding == STB_LOCAL).count() as u32;
+        let first_global = |order: &[usize]| {
+            1 + order
+                .iter()
+                .take_while(|&&entry| self.symbols.entries[entry].binding == STB_LOCAL)
+                .count() as u32
+        };
         let size = match part.role {
             Role::Group(id) => {
-                let signature = RelocationTarget::Symbol(self.job.image.groups[id.index()].signature);
-                return (4 * self.groups[id.index()].len() as u64, self.index_of(SYMTAB, signature));
+                let signature =
+                    RelocationTarget::Symbol(self.job.image.groups[id.index()].signature);
+                return (
+                    4 * self.groups[id.index()].len() as u64,
+                    self.index_of(SYMTAB, signature),
+                );
             }
-            Role::Table(Table::Symtab) => return (24 * entries(&self.orders.symtab), first_global(&self.orders.symtab)),
-            Role::Table(Table::Dynsym) => return (24 * entries(&self.orders.dynsym), first_global(&self.orders.dynsym)),
+            Role::Table(Table::Symtab) => {
+                return (
+                    24 * entries(&self.orders.symtab),
+                    first_global(&self.orders.symtab),
+                );
+            }
+            Role::Table(Table::Dynsym) => {
+                return (
+                    24 * entries(&self.orders.dynsym),
+                    first_global(&self.orders.dynsym),
+                );
+            }
             Role::Table(Table::SymtabShndx) => 4 * entries(&self.orders.symtab),
-            Role::Table(Table::GnuHash) => GnuShape::new(self.symbols.hashed_count(), style).size(self.symbols.hashed_count()),
-            Role::Table(Table::Hash) => 4 * (2 + u64::from(sysv_buckets(self.orders.dynsym.len() + 1, style)) + entries(&self.orders.dynsym)),
+            Role::Table(Table::GnuHash) => {
+                GnuShape::new(self.symbols.hashed_count(), style).size(self.symbols.hashed_count())
+            }
+            Role::Table(Table::Hash) => {
+                4 * (2
+                    + u64::from(sysv_buckets(self.orders.dynsym.len() + 1, style))
+                    + entries(&self.orders.dynsym))
+            }
             Role::Table(Table::RelaDyn) => 24 * self.references.dynamic.len() as u64,
             Role::Table(Table::Dynamic) => 16 * (self.tags.len() as u64 + 1),
             Role::Table(Table::Got) => 8 * self.references.got.len() as u64,
@@ -245,11 +324,32 @@ impl<'a> Plan<'a> {
         let notes = self.job.notes;
         let spans = match notes.segments.is_empty() {
             true if self.job.is_loadable() => Span::standard(&self.parts),
-            _ => notes.segments.iter().map(|note| Span::noted(note, &self.parts)).collect::<Result<_>>()?,
+            _ => notes
+                .segments
+                .iter()
+                .map(|note| Span::noted(note, &self.parts))
+                .collect::<Result<_>>()?,
         };
         let file_order = self.parts.file_order(&self.job);
-        let frame = Frame { parts: &self.parts, spans: &spans, file_order: &file_order, style: &notes.style, loadable: self.job.is_loadable() };
-        let mut adjust = |part: usize, axis, _| self.parts.all[part].note.and_then(|note| if axis == Axis::Address { note.shift } else { note.gap }).unwrap_or(0);
+        let frame = Frame {
+            parts: &self.parts,
+            spans: &spans,
+            file_order: &file_order,
+            style: &notes.style,
+            loadable: self.job.is_loadable(),
+        };
+        let mut adjust = |part: usize, axis, _| {
+            self.parts.all[part]
+                .note
+                .and_then(|note| {
+                    if axis == Axis::Address {
+                        note.shift
+                    } else {
+                        note.gap
+                    }
+                })
+                .unwrap_or(0)
+        };
         let placement = Placement::new(&frame, &mut adjust);
         placement.check(&frame)?;
         Ok(placement)
@@ -257,7 +357,11 @@ impl<'a> Plan<'a> {
 
     /// The address of each of the image's sections; zero in a relocatable object.
     pub fn addresses(&self, placement: &Placement) -> Vec<u64> {
-        self.job.image.sections_by_id().map(|(id, _)| self.home_address(placement, Home::Part(self.parts.of_section(id)))).collect()
+        self.job
+            .image
+            .sections_by_id()
+            .map(|(id, _)| self.home_address(placement, Home::Part(self.parts.of_section(id))))
+            .collect()
     }
 
     pub fn home_address(&self, placement: &Placement, home: Home) -> u64 {
@@ -269,11 +373,21 @@ impl<'a> Plan<'a> {
 
     /// Zero for an undefined symbol.
     pub fn address_of(&self, placement: &Placement, target: RelocationTarget) -> u64 {
-        let (home, value) = match (self.symbols.of_target(&self.parts, target), target.position(self.job.image)) {
+        let (home, value) = match (
+            self.symbols.of_target(&self.parts, target),
+            target.position(self.job.image),
+        ) {
             (Some(entry), _) if self.symbols.entries[entry].is_undefined() => return 0,
-            (Some(entry), _) => (self.symbols.entries[entry].home, self.symbols.entries[entry].value),
+            (Some(entry), _) => (
+                self.symbols.entries[entry].home,
+                self.symbols.entries[entry].value,
+            ),
             (None, Some((section, offset))) => (Home::Part(self.parts.of_section(section)), offset),
-            (None, None) => return target.symbol().map_or(0, |id| self.job.image.symbol(id).value),
+            (None, None) => {
+                return target
+                    .symbol()
+                    .map_or(0, |id| self.job.image.symbol(id).value);
+            }
         };
         self.home_address(placement, home).wrapping_add(value)
     }

@@ -10,7 +10,10 @@ const NOWHERE: usize = usize::MAX;
 
 fn positions(order: &[usize]) -> Vec<usize> {
     let mut positions = vec![NOWHERE; order.iter().max().map_or(0, |largest| largest + 1)];
-    order.iter().enumerate().for_each(|(position, &item)| positions[item] = position);
+    order
+        .iter()
+        .enumerate()
+        .for_each(|(position, &item)| positions[item] = position);
     positions
 }
 
@@ -25,15 +28,31 @@ pub(crate) fn cuts(predicted: &[usize], actual: &[usize]) -> Vec<usize> {
     actual.iter().copied().filter(&mut breaks).collect()
 }
 
-pub(crate) fn rearrange(predicted: Vec<usize>, cuts: impl ExactSizeIterator<Item = Option<usize>>) -> Vec<usize> {
+pub(crate) fn rearrange(
+    predicted: Vec<usize>,
+    cuts: impl ExactSizeIterator<Item = Option<usize>>,
+) -> Vec<usize> {
     if cuts.len() == 0 {
         return predicted;
     }
     let positions = positions(&predicted);
     let mut is_cut = vec![false; predicted.len()];
-    let starts = cuts.filter_map(|item| positions.get(item?).copied().filter(|&position| position != NOWHERE));
-    let starts: Vec<usize> = starts.filter(|&position| !std::mem::replace(&mut is_cut[position], true)).collect();
-    let piece = |from: usize| predicted[from..].iter().zip(&is_cut[from..]).take_while(|(_, is_cut)| !**is_cut).map(|(&item, _)| item);
+    let starts = cuts.filter_map(|item| {
+        positions
+            .get(item?)
+            .copied()
+            .filter(|&position| position != NOWHERE)
+    });
+    let starts: Vec<usize> = starts
+        .filter(|&position| !std::mem::replace(&mut is_cut[position], true))
+        .collect();
+    let piece = |from: usize| {
+        predicted[from..]
+            .iter()
+            .zip(&is_cut[from..])
+            .take_while(|(_, is_cut)| !**is_cut)
+            .map(|(&item, _)| item)
+    };
     let mut order: Vec<usize> = piece(0).collect();
     for start in starts {
         order.push(predicted[start]);
@@ -43,12 +62,19 @@ pub(crate) fn rearrange(predicted: Vec<usize>, cuts: impl ExactSizeIterator<Item
 }
 
 /// [`rearrange`] with the cuts given by name.
-pub(crate) fn rearrange_named<'a>(predicted: Vec<usize>, cuts: &[String], name: impl Fn(usize) -> &'a str) -> Vec<usize> {
+pub(crate) fn rearrange_named<'a>(
+    predicted: Vec<usize>,
+    cuts: &[String],
+    name: impl Fn(usize) -> &'a str,
+) -> Vec<usize> {
     let mut items = HashMap::new();
     if !cuts.is_empty() {
         items.extend(predicted.iter().map(|&item| (name(item), item)));
     }
-    rearrange(predicted, cuts.iter().map(|cut| items.get(cut.as_str()).copied()))
+    rearrange(
+        predicted,
+        cuts.iter().map(|cut| items.get(cut.as_str()).copied()),
+    )
 }
 
 #[cfg(test)]
@@ -70,8 +96,14 @@ mod tests {
 
     #[test]
     fn a_moved_run_costs_three_names_and_survives_edits() {
-        assert_eq!(cuts(&[0, 1, 2, 3, 4, 5, 6], &[0, 3, 4, 5, 1, 2, 6]), [3, 1, 6]);
+        assert_eq!(
+            cuts(&[0, 1, 2, 3, 4, 5, 6], &[0, 3, 4, 5, 1, 2, 6]),
+            [3, 1, 6]
+        );
         let cuts = [Some(3), None, Some(1), Some(6), Some(3)];
-        assert_eq!(rearrange(vec![0, 1, 7, 3, 5], cuts.into_iter()), [0, 3, 5, 1, 7]);
+        assert_eq!(
+            rearrange(vec![0, 1, 7, 3, 5], cuts.into_iter()),
+            [0, 3, 5, 1, 7]
+        );
     }
 }

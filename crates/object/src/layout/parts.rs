@@ -5,82 +5,12 @@ use std::borrow::Cow;
 use foldhash::{HashMap, HashMapExt};
 
 use super::order::rearrange_named;
+use super::roles::{Keys, Role, TABLES, Table, TableShape, WRITABLE};
 use super::{Job, References};
 use crate::elf::*;
 use crate::notes::SectionNote;
 use crate::records::SectionHeader;
-use crate::{Error, ErrorKind, GroupId, Image, Result, SectionId};
-
-/// A section that the writer makes, of which a file has at most one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Table {
-    Dynsym,
-    GnuHash,
-    Hash,
-    Dynstr,
-    RelaDyn,
-    Dynamic,
-    Got,
-    RelroPadding,
-    Addrsig,
-    Symtab,
-    SymtabShndx,
-    Shstrtab,
-    Strtab,
-}
-
-struct TableShape {
-    table: Table,
-    name: &'static str,
-    kind: u32,
-    flags: u64,
-    align: u64,
-    entry_size: u64,
-    link: Option<Table>,
-}
-
-const fn shape(table: Table, name: &'static str, kind: u32, flags: u64, align: u64, entry_size: u64, link: Option<Table>) -> TableShape {
-    TableShape { table, name, kind, flags, align, entry_size, link }
-}
-
-const WRITABLE: u64 = SHF_ALLOC | SHF_WRITE;
-
-const TABLES: [TableShape; 13] = [
-    shape(Table::Dynsym, ".dynsym", SHT_DYNSYM, SHF_ALLOC, 8, 24, Some(Table::Dynstr)),
-    shape(Table::GnuHash, ".gnu.hash", SHT_GNU_HASH, SHF_ALLOC, 8, 0, Some(Table::Dynsym)),
-    shape(Table::Hash, ".hash", SHT_HASH, SHF_ALLOC, 4, 4, Some(Table::Dynsym)),
-    shape(Table::Dynstr, ".dynstr", SHT_STRTAB, SHF_ALLOC, 1, 0, None),
-    shape(Table::RelaDyn, ".rela.dyn", SHT_RELA, SHF_ALLOC, 8, 24, Some(Table::Dynsym)),
-    shape(Table::Dynamic, ".dynamic", SHT_DYNAMIC, WRITABLE, 8, 16, Some(Table::Dynstr)),
-    shape(Table::Got, ".got", SHT_PROGBITS, WRITABLE, 8, 0, None),
-    shape(Table::RelroPadding, ".relro_padding", SHT_NOBITS, WRITABLE, 1, 0, None),
-    shape(Table::Addrsig, ".llvm_addrsig", SHT_LLVM_ADDRSIG, SHF_EXCLUDE, 1, 0, Some(Table::Symtab)),
-    shape(Table::Symtab, ".symtab", SHT_SYMTAB, 0, 8, 24, Some(Table::Strtab)),
-    shape(Table::SymtabShndx, ".symtab_shndx", SHT_SYMTAB_SHNDX, 0, 4, 4, Some(Table::Symtab)),
-    shape(Table::Shstrtab, ".shstrtab", SHT_STRTAB, 0, 1, 0, None),
-    shape(Table::Strtab, ".strtab", SHT_STRTAB, 0, 1, 0, None),
-];
-
-impl Table {
-    pub fn name(self) -> &'static str {
-        TABLES[self as usize].name
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        TABLES.iter().find(|shape| shape.name == name).map(|shape| shape.table)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Null,
-    Content(SectionId),
-    Relocations(SectionId),
-    Group(GroupId),
-    Table(Table),
-    /// The table of section headers.
-    Headers,
-}
+use crate::{Error, ErrorKind, Image, Result, SectionId};
 
 #[derive(Clone)]
 pub(crate) struct Part<'a> {
@@ -104,80 +34,91 @@ pub(crate) struct Parts<'a> {
     by_key: HashMap<Cow<'a, str>, usize>,
 }
 
-/// What notes call each section: its name, with `#N` on the repeats of a name.
-pub(crate) fn section_keys<'a>(image: &'a Image) -> Vec<Cow<'a, str>> {
-    let mut seen: HashMap<&str, u32> = HashMap::with_capacity(image.sections.len());
-    let key = |section: &'a crate::Section| match *seen.entry(&section.name).and_modify(|count| *count += 1).or_default() {
-        0 => Cow::Borrowed(&*section.name),
-        repeat => Cow::Owned(format!("{}#{repeat}", section.name)),
-    };
-    image.sections.iter().map(key).collect()
-}
-
-/// What notes call the parts of a file. Relocation and group sections are named after their (first) section.
-pub(crate) struct Keys<'a> {
-    sections: Vec<Cow<'a, str>>,
-    first_members: Vec<Option<SectionId>>,
-    relocation_prefix: &'static str,
-}
-
-impl<'a> Keys<'a> {
-    pub fn new(image: &'a Image, rela: bool) -> Self {
-        let mut first_members = vec![None; image.groups.len()];
-        for (id, section) in image.sections_by_id() {
-            if let Some(group) = section.group {
-                first_members[group.index()].get_or_insert(id);
-            }
-        }
-        Self { sections: section_keys(image), first_members, relocation_prefix: if rela { ".rela" } else { ".rel" } }
-    }
-
-    pub fn of(&self, role: Role) -> Cow<'a, str> {
-        match role {
-            Role::Null => Cow::Borrowed("[null]"),
-            Role::Headers => Cow::Borrowed("[section-table]"),
-            Role::Table(table) => Cow::Borrowed(table.name()),
-            Role::Content(id) => self.sections[id.index()].clone(),
-            Role::Relocations(id) => Cow::Owned([self.relocation_prefix, &self.sections[id.index()]].concat()),
-            Role::Group(id) => Cow::Owned([".group", self.first_members[id.index()].map_or("", |first| &self.sections[first.index()])].concat()),
-        }
-    }
-}
-
 impl<'a> Part<'a> {
     fn new(job: &Job<'a>, keys: &Keys<'a>, role: Role) -> Self {
-        let shaped = |kind, flags, align, entry_size| SectionHeader { kind, flags, align, entry_size, ..SectionHeader::default() };
+        let shaped = |kind, flags, align, entry_size| SectionHeader {
+            kind,
+            flags,
+            align,
+            entry_size,
+            ..SectionHeader::default()
+        };
         let (name, header) = match role {
             Role::Null => (Cow::Borrowed(&b""[..]), SectionHeader::default()),
             Role::Headers => (Cow::Borrowed(&b""[..]), shaped(SHT_PROGBITS, 0, 8, 0)),
             Role::Group(_) => (Cow::Borrowed(&b".group"[..]), shaped(SHT_GROUP, 0, 4, 4)),
             Role::Table(table) => {
-                let TableShape { name, kind, flags, align, entry_size, .. } = TABLES[table as usize];
-                (Cow::Borrowed(name.as_bytes()), shaped(kind, flags, align, entry_size))
+                let TableShape {
+                    name,
+                    kind,
+                    flags,
+                    align,
+                    entry_size,
+                    ..
+                } = TABLES[table as usize];
+                (
+                    Cow::Borrowed(name.as_bytes()),
+                    shaped(kind, flags, align, entry_size),
+                )
             }
             Role::Content(id) => {
                 let section = job.image.section(id);
-                let flags = section.flags | if section.group.is_some() { SHF_GROUP } else { 0 };
-                let header = SectionHeader { size: section.size(), ..shaped(section.kind, flags, section.align, section.entry_size) };
+                let flags = section.flags
+                    | if section.group.is_some() {
+                        SHF_GROUP
+                    } else {
+                        0
+                    };
+                let header = SectionHeader {
+                    size: section.size(),
+                    ..shaped(section.kind, flags, section.align, section.entry_size)
+                };
                 (Cow::Borrowed(section.name.as_bytes()), header)
             }
             Role::Relocations(id) => {
                 let section = job.image.section(id);
-                let (kind, entry_size) = if job.rela() { (SHT_RELA, 24) } else { (SHT_REL, 16) };
-                let flags = if section.group.is_some() { SHF_GROUP } else { SHF_INFO_LINK };
-                let header = SectionHeader { size: section.relocations.len() as u64 * entry_size, ..shaped(kind, flags, 8, entry_size) };
-                (Cow::Owned([keys.relocation_prefix, &section.name].concat().into_bytes()), header)
+                let (kind, entry_size) = if job.rela() {
+                    (SHT_RELA, 24)
+                } else {
+                    (SHT_REL, 16)
+                };
+                let flags = if section.group.is_some() {
+                    SHF_GROUP
+                } else {
+                    SHF_INFO_LINK
+                };
+                let header = SectionHeader {
+                    size: section.relocations.len() as u64 * entry_size,
+                    ..shaped(kind, flags, 8, entry_size)
+                };
+                (
+                    Cow::Owned(
+                        [keys.relocation_prefix, &section.name]
+                            .concat()
+                            .into_bytes(),
+                    ),
+                    header,
+                )
             }
         };
         let key = keys.of(role);
-        let mut part = Self { role, note: job.notes.sections.get(&*key), key, name, header };
+        let mut part = Self {
+            role,
+            note: job.notes.sections.get(&*key),
+            key,
+            name,
+            header,
+        };
         if let Some(note) = part.note {
             let header = &mut part.header;
             header.kind = note.kind.unwrap_or(header.kind);
             header.flags = note.flags.unwrap_or(header.flags);
             header.entry_size = note.entry_size.unwrap_or(header.entry_size);
             // The assembler aligns code and notes to four bytes by itself; more than that is the text's own wish.
-            header.align = note.align.filter(|&align| header.align <= align.max(4) || !matches!(role, Role::Content(_))).unwrap_or(header.align);
+            header.align = note
+                .align
+                .filter(|&align| header.align <= align.max(4) || !matches!(role, Role::Content(_)))
+                .unwrap_or(header.align);
             part.name = note.name.as_deref().map_or(part.name, Cow::Borrowed);
         }
         part
@@ -188,7 +129,8 @@ impl<'a> Part<'a> {
     }
 
     fn has_header(&self) -> bool {
-        !matches!(self.role, Role::Content(_)) || self.note.and_then(|note| note.header) != Some(false)
+        !matches!(self.role, Role::Content(_))
+            || self.note.and_then(|note| note.header) != Some(false)
     }
 
     /// Whether the loader may make it read-only once it is relocated.
@@ -196,13 +138,28 @@ impl<'a> Part<'a> {
         self.header.flags & WRITABLE == WRITABLE
             && (matches!(self.role, Role::Table(_))
                 || self.header.flags & SHF_TLS != 0
-                || matches!(self.header.kind, SHT_INIT_ARRAY | SHT_FINI_ARRAY | SHT_PREINIT_ARRAY)
-                || matches!(&*self.name, b".data.rel.ro" | b".bss.rel.ro" | b".ctors" | b".dtors" | b".eh_frame" | b".init_array" | b".fini_array"))
+                || matches!(
+                    self.header.kind,
+                    SHT_INIT_ARRAY | SHT_FINI_ARRAY | SHT_PREINIT_ARRAY
+                )
+                || matches!(
+                    &*self.name,
+                    b".data.rel.ro"
+                        | b".bss.rel.ro"
+                        | b".ctors"
+                        | b".dtors"
+                        | b".eh_frame"
+                        | b".init_array"
+                        | b".fini_array"
+                ))
     }
 
     /// lld's order: by permissions, with notes and tables first among the read-only, and zeroed sections last.
     fn rank(&self) -> (u8, u8) {
-        let class = match (self.header.flags & SHF_EXECINSTR != 0, self.header.flags & SHF_WRITE != 0) {
+        let class = match (
+            self.header.flags & SHF_EXECINSTR != 0,
+            self.header.flags & SHF_WRITE != 0,
+        ) {
             _ if !self.is_loaded() => 5,
             (false, false) => 0,
             (true, false) => 1,
@@ -223,24 +180,43 @@ impl<'a> Part<'a> {
 }
 
 /// Every part that the file could have, in the standard order, and whether it must have it.
-fn candidates<'a>(job: &Job<'a>, references: &References) -> Vec<(Part<'a>, bool)> {
-    let keys = Keys::new(job.image, job.rela());
+fn candidates<'a>(
+    job: &Job<'a>,
+    keys: &Keys<'a>,
+    references: &References,
+) -> Vec<(Part<'a>, bool)> {
     let standard = job.notes.section_order.is_empty();
     let mut has_symbols = vec![standard; job.image.sections.len()];
     if !standard {
-        let named = job.image.symbols.iter().zip(&references.symbols).filter(|(symbol, used)| !symbol.temporary || **used);
-        named.filter_map(|(symbol, _)| symbol.section()).for_each(|id| has_symbols[id.index()] = true);
+        let named = job
+            .image
+            .symbols
+            .iter()
+            .zip(&references.symbols)
+            .filter(|(symbol, used)| !symbol.temporary || **used);
+        named
+            .filter_map(|(symbol, _)| symbol.section())
+            .for_each(|id| has_symbols[id.index()] = true);
     }
     let mut parts = Vec::with_capacity(job.image.sections.len() + TABLES.len());
-    let mut add = |role, needed| parts.push((Part::new(job, &keys, role), needed));
+    let mut add = |role, needed| parts.push((Part::new(job, keys, role), needed));
     if !job.is_loadable() {
         add(Role::Table(Table::Strtab), standard);
     }
     for (id, section) in job.image.sections_by_id() {
-        if let Some(group) = section.group.filter(|group| keys.first_members[group.index()] == Some(id) && !job.is_loadable()) {
+        if let Some(group) = section
+            .group
+            .filter(|group| keys.first_members[group.index()] == Some(id) && !job.is_loadable())
+        {
             add(Role::Group(group), true);
         }
-        add(Role::Content(id), section.size() != 0 || has_symbols[id.index()] || references.sections[id.index()] || section.group.is_some());
+        add(
+            Role::Content(id),
+            section.size() != 0
+                || has_symbols[id.index()]
+                || references.sections[id.index()]
+                || section.group.is_some(),
+        );
         if !job.is_loadable() && (!section.relocations.is_empty() || !standard) {
             add(Role::Relocations(id), !section.relocations.is_empty());
         }
@@ -267,10 +243,22 @@ fn candidates<'a>(job: &Job<'a>, references: &References) -> Vec<(Part<'a>, bool
             (Table::Shstrtab, false),
         ],
     };
-    tables.iter().for_each(|&(table, needed)| add(Role::Table(table), needed));
-    let lists = |table: Table| job.notes.section_order.iter().any(|key| key == table.name());
-    if parts.iter().filter(|(_, needed)| *needed).count() >= usize::from(SHN_LORESERVE) && (standard || lists(Table::Symtab)) {
-        parts.iter_mut().filter(|(part, _)| part.role == Role::Table(Table::SymtabShndx)).for_each(|(_, needed)| *needed = true);
+    tables
+        .iter()
+        .for_each(|&(table, needed)| add(Role::Table(table), needed));
+    let lists = |table: Table| {
+        job.notes
+            .section_order
+            .iter()
+            .any(|key| key == table.name())
+    };
+    if parts.iter().filter(|(_, needed)| *needed).count() >= usize::from(SHN_LORESERVE)
+        && (standard || lists(Table::Symtab))
+    {
+        parts
+            .iter_mut()
+            .filter(|(part, _)| part.role == Role::Table(Table::SymtabShndx))
+            .for_each(|(_, needed)| *needed = true);
     }
     if job.is_loadable() {
         parts.sort_by_key(|(part, _)| part.rank());
@@ -280,14 +268,25 @@ fn candidates<'a>(job: &Job<'a>, references: &References) -> Vec<(Part<'a>, bool
 
 /// The parts that the notes list, in that order; each other one follows the listed part before it in the standard order.
 fn arrange<'a>(candidates: Vec<(Part<'a>, bool)>, listed: &[String]) -> Vec<Part<'a>> {
-    let positions: HashMap<&str, usize> = listed.iter().enumerate().map(|(position, key)| (key.as_str(), position + 1)).collect();
+    let positions: HashMap<&str, usize> = listed
+        .iter()
+        .enumerate()
+        .map(|(position, key)| (key.as_str(), position + 1))
+        .collect();
     let mut previous = 0;
     let mut parts = Vec::with_capacity(candidates.len() + 2);
     for (part, needed) in candidates {
         let position = positions.get(&*part.key).copied();
-        previous = previous.max(position.filter(|_| matches!(part.role, Role::Content(_)) || part.is_loaded()).unwrap_or(0));
+        previous = previous.max(
+            position
+                .filter(|_| matches!(part.role, Role::Content(_)) || part.is_loaded())
+                .unwrap_or(0),
+        );
         if position.is_some() || needed {
-            parts.push((position.map_or((previous, true), |position| (position, false)), part));
+            parts.push((
+                position.map_or((previous, true), |position| (position, false)),
+                part,
+            ));
         }
     }
     parts.sort_by_key(|(position, _)| *position);
@@ -296,9 +295,11 @@ fn arrange<'a>(candidates: Vec<(Part<'a>, bool)>, listed: &[String]) -> Vec<Part
 
 impl<'a> Parts<'a> {
     pub fn new(job: &Job<'a>, references: &References) -> Result<Self> {
-        let (candidates, mut headerless): (Vec<_>, Vec<_>) = candidates(job, references).into_iter().partition(|(part, _)| part.has_header());
+        let keys = Keys::new(job.image, job.rela());
+        let (candidates, mut headerless): (Vec<_>, Vec<_>) = candidates(job, &keys, references)
+            .into_iter()
+            .partition(|(part, _)| part.has_header());
         headerless.sort_by(|a, b| a.0.key.cmp(&b.0.key));
-        let keys = Keys { sections: Vec::new(), first_members: Vec::new(), relocation_prefix: "" };
         let mut all = arrange(candidates, &job.notes.section_order);
         all.insert(0, Part::new(job, &keys, Role::Null));
         let count = all.len();
@@ -306,7 +307,13 @@ impl<'a> Parts<'a> {
         all[count].header.size = (count * SectionHeader::SIZE) as u64;
         all.extend(headerless.into_iter().map(|(part, _)| part));
 
-        let mut parts = Self { all, count, of_section: vec![0; job.image.sections.len()], of_table: [0; TABLES.len()], by_key: HashMap::new() };
+        let mut parts = Self {
+            all,
+            count,
+            of_section: vec![0; job.image.sections.len()],
+            of_table: [0; TABLES.len()],
+            by_key: HashMap::new(),
+        };
         for (index, part) in parts.all.iter().enumerate() {
             match part.role {
                 Role::Content(id) => parts.of_section[id.index()] = index,
@@ -318,7 +325,8 @@ impl<'a> Parts<'a> {
             }
         }
         for index in 0..count {
-            (parts.all[index].header.link, parts.all[index].header.info) = parts.link_and_info(job.image, &parts.all[index]);
+            (parts.all[index].header.link, parts.all[index].header.info) =
+                parts.link_and_info(job.image, &parts.all[index]);
         }
         parts.check(job, references)?;
         Ok(parts)
@@ -327,29 +335,60 @@ impl<'a> Parts<'a> {
     fn link_and_info(&self, image: &Image, part: &Part) -> (u32, u32) {
         let table = |table: Table| self.of_table[table as usize];
         let (link, info) = match part.role {
-            Role::Content(id) => (image.section(id).linked_to.map_or(0, |other| self.of_section(other)), 0),
+            Role::Content(id) => (
+                image
+                    .section(id)
+                    .linked_to
+                    .map_or(0, |other| self.of_section(other)),
+                0,
+            ),
             Role::Relocations(id) => (table(Table::Symtab), self.of_section(id)),
             Role::Group(_) => (table(Table::Symtab), 0),
             Role::Table(made) => (TABLES[made as usize].link.map_or(0, table), 0),
             Role::Null | Role::Headers => (0, 0),
         };
-        let named = |key: Option<&String>, standard| key.map_or(standard, |key| self.named(key).unwrap_or(0)) as u32;
-        (named(part.note.and_then(|note| note.link.as_ref()), link), named(part.note.and_then(|note| note.info_section.as_ref()), info))
+        let named = |key: Option<&String>, standard| {
+            key.map_or(standard, |key| self.named(key).unwrap_or(0)) as u32
+        };
+        (
+            named(part.note.and_then(|note| note.link.as_ref()), link),
+            named(part.note.and_then(|note| note.info_section.as_ref()), info),
+        )
     }
 
     /// Refuses a list of sections that lacks a table without which another means nothing.
     fn check(&self, job: &Job, references: &References) -> Result<()> {
         let has = |table| self.table(table).is_some();
-        let has_static_relocations = self.all.iter().any(|part| matches!(part.role, Role::Relocations(_) | Role::Group(_)));
+        let has_static_relocations = self
+            .all
+            .iter()
+            .any(|part| matches!(part.role, Role::Relocations(_) | Role::Group(_)));
         let needs = [
-            (Table::Symtab, has_static_relocations || has(Table::Addrsig) || has(Table::SymtabShndx)),
+            (
+                Table::Symtab,
+                has_static_relocations || has(Table::Addrsig) || has(Table::SymtabShndx),
+            ),
             (Table::Strtab, has(Table::Symtab)),
-            (Table::Dynsym, has(Table::Hash) || has(Table::GnuHash) || (job.is_loadable() && !references.dynamic.is_empty())),
+            (
+                Table::Dynsym,
+                has(Table::Hash)
+                    || has(Table::GnuHash)
+                    || (job.is_loadable() && !references.dynamic.is_empty()),
+            ),
             (Table::Dynstr, has(Table::Dynsym)),
             (Table::Shstrtab, !has(Table::Strtab)),
         ];
-        match needs.into_iter().find(|&(table, needed)| needed && !has(table)) {
-            Some((table, _)) => Err(Error::new(ErrorKind::Note, format!("the file needs the section {}: add it to the note `;@ sections`", table.name()))),
+        match needs
+            .into_iter()
+            .find(|&(table, needed)| needed && !has(table))
+        {
+            Some((table, _)) => Err(Error::new(
+                ErrorKind::Note,
+                format!(
+                    "the file needs the section {}: add it to the note `;@ sections`",
+                    table.name()
+                ),
+            )),
             None => Ok(()),
         }
     }
@@ -368,7 +407,11 @@ impl<'a> Parts<'a> {
 
     /// The string table that holds the names of the sections.
     pub fn names_table(&self) -> Table {
-        if self.table(Table::Shstrtab).is_some() { Table::Shstrtab } else { Table::Strtab }
+        if self.table(Table::Shstrtab).is_some() {
+            Table::Shstrtab
+        } else {
+            Table::Strtab
+        }
     }
 
     /// A linker writes sections in their order. llvm-mc writes the tables last, each after those that it depends on.
@@ -388,6 +431,10 @@ impl<'a> Parts<'a> {
     }
 
     pub fn file_order(&self, job: &Job) -> Vec<usize> {
-        rearrange_named(self.standard_file_order(job), &job.notes.file_order, |index| &self.all[index].key)
+        rearrange_named(
+            self.standard_file_order(job),
+            &job.notes.file_order,
+            |index| &self.all[index].key,
+        )
     }
 }

@@ -4,7 +4,10 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::Job;
 use crate::elf::*;
-use crate::{Error, ErrorKind, Place, Relocation, RelocationKind, RelocationTarget, Result, SectionId, SymbolId};
+use crate::{
+    Error, ErrorKind, Place, Relocation, RelocationKind, RelocationTarget, Result, SectionId,
+    SymbolId,
+};
 
 /// A field that the loader fills in.
 #[derive(Clone, Copy)]
@@ -38,21 +41,34 @@ impl Job<'_> {
     /// The target and addend that a relocatable object records. Local symbols give way to their section, as in llvm-mc.
     pub(super) fn recorded_target(&self, relocation: &Relocation) -> (RelocationTarget, i64) {
         let kept = (relocation.target, relocation.addend);
-        let RelocationTarget::Symbol(id) = relocation.target else { return kept };
+        let RelocationTarget::Symbol(id) = relocation.target else {
+            return kept;
+        };
         let symbol = self.image.symbol(id);
         let lifted = self.notes.kind.is_some();
         // A slot holds a symbol's address without the addend, so it needs the symbol. llvm-mc gives it the section
         // all the same, and such a relocation comes back from `dis` as a label at the place that the addend reaches.
-        let at_end = symbol.section().is_some_and(|section| self.image.section(section).size() == symbol.value);
-        let needs_symbol = relocation.kind.uses_got() && !(lifted && (relocation.addend <= 0 || at_end));
-        if !symbol.is_local() || needs_symbol || symbol.kind == STT_TLS || (lifted && !symbol.temporary) {
+        let at_end = symbol
+            .section()
+            .is_some_and(|section| self.image.section(section).size() == symbol.value);
+        let needs_symbol =
+            relocation.kind.uses_got() && !(lifted && (relocation.addend <= 0 || at_end));
+        if !symbol.is_local()
+            || needs_symbol
+            || symbol.kind == STT_TLS
+            || (lifted && !symbol.temporary)
+        {
             return kept;
         }
         let addend = relocation.addend.wrapping_add_unsigned(symbol.value);
         match symbol.place {
             Place::Absolute => (RelocationTarget::None, addend),
             // A linker that merges constants finds the constant from the addend, which must then lie inside it.
-            Place::Section(section) if self.image.section(section).flags & SHF_MERGE != 0 && relocation.addend != 0 => kept,
+            Place::Section(section)
+                if self.image.section(section).flags & SHF_MERGE != 0 && relocation.addend != 0 =>
+            {
+                kept
+            }
             Place::Section(section) => (RelocationTarget::Section(section), addend),
             _ => kept,
         }
@@ -61,7 +77,10 @@ impl Job<'_> {
     /// What `.llvm_addrsig` records for a symbol.
     pub(super) fn significant_target(&self, id: SymbolId) -> RelocationTarget {
         let symbol = self.image.symbol(id);
-        symbol.section().filter(|_| symbol.temporary).map_or(RelocationTarget::Symbol(id), RelocationTarget::Section)
+        symbol
+            .section()
+            .filter(|_| symbol.temporary)
+            .map_or(RelocationTarget::Symbol(id), RelocationTarget::Section)
     }
 
     pub(crate) fn binding(&self, target: RelocationTarget) -> Binding {
@@ -71,7 +90,9 @@ impl Job<'_> {
             RelocationTarget::Symbol(id) => self.image.symbol(id),
         };
         let note = self.notes.symbols.get(&*symbol.name);
-        let visibility = note.and_then(|note| note.other).map_or(symbol.visibility, |other| other & 3);
+        let visibility = note
+            .and_then(|note| note.other)
+            .map_or(symbol.visibility, |other| other & 3);
         let exported = !symbol.is_local() && !symbol.temporary && visibility == STV_DEFAULT;
         match symbol.place {
             _ if note.and_then(|note| note.by_loader).unwrap_or(exported) => Binding::Name,
@@ -84,7 +105,9 @@ impl Job<'_> {
     /// Whether the loader, and not the writer, fills in this relocation of a loadable file.
     pub(super) fn is_dynamic(&self, section: SectionId, relocation: &Relocation) -> bool {
         let absolute = relocation.kind != RelocationKind::NONE && !relocation.kind.is_pc_relative();
-        absolute && self.image.section(section).is_loaded() && self.binding(relocation.target) != Binding::Constant
+        absolute
+            && self.image.section(section).is_loaded()
+            && self.binding(relocation.target) != Binding::Constant
     }
 
     pub(super) fn target_name(&self, target: RelocationTarget) -> &str {
@@ -95,10 +118,22 @@ impl Job<'_> {
         }
     }
 
-    pub(super) fn refuse(&self, section: SectionId, relocation: &Relocation, problem: &str) -> Error {
+    pub(super) fn refuse(
+        &self,
+        section: SectionId,
+        relocation: &Relocation,
+        problem: &str,
+    ) -> Error {
         let target = self.target_name(relocation.target);
-        let message = format!("{} to `{target}` at {}+{:#x} {problem}", relocation.kind, self.image.section(section).name, relocation.offset);
-        Error::new(ErrorKind::Relocation, message).about(target).at(section, relocation.offset)
+        let message = format!(
+            "{} to `{target}` at {}+{:#x} {problem}",
+            relocation.kind,
+            self.image.section(section).name,
+            relocation.offset
+        );
+        Error::new(ErrorKind::Relocation, message)
+            .about(target)
+            .at(section, relocation.offset)
     }
 }
 
@@ -116,11 +151,21 @@ impl References {
         let mut undefined = vec![false; image.symbols.len()];
         for (id, section) in image.sections_by_id() {
             for relocation in &section.relocations {
-                if relocation.offset.saturating_add(relocation.kind.width() as u64) > section.data.len() as u64 {
+                if relocation
+                    .offset
+                    .saturating_add(relocation.kind.width() as u64)
+                    > section.data.len() as u64
+                {
                     errors.push(job.refuse(id, relocation, "lies outside the section's contents"));
                 } else if let Some(symbol) = undefined_target(job, relocation) {
                     if !std::mem::replace(&mut undefined[symbol.index()], true) {
-                        errors.push(Error::undefined(&image.symbol(symbol).name, &format!("{}+{:#x}", section.name, relocation.offset)).at(id, relocation.offset));
+                        errors.push(
+                            Error::undefined(
+                                &image.symbol(symbol).name,
+                                &format!("{}+{:#x}", section.name, relocation.offset),
+                            )
+                            .at(id, relocation.offset),
+                        );
                     }
                 } else if !job.is_loadable() {
                     references.mark(job.recorded_target(relocation).0);
@@ -133,8 +178,15 @@ impl References {
         if job.is_loadable() {
             references.order_got(job);
         } else {
-            image.groups.iter().for_each(|group| references.mark(RelocationTarget::Symbol(group.signature)));
-            image.address_significant.iter().flatten().for_each(|&id| references.mark(job.significant_target(id)));
+            image
+                .groups
+                .iter()
+                .for_each(|group| references.mark(RelocationTarget::Symbol(group.signature)));
+            image
+                .address_significant
+                .iter()
+                .flatten()
+                .for_each(|&id| references.mark(job.significant_target(id)));
         }
         Ok(references)
     }
@@ -147,7 +199,12 @@ impl References {
         }
     }
 
-    fn add_linked(&mut self, job: &Job, section: SectionId, relocation: &Relocation) -> Result<(), &'static str> {
+    fn add_linked(
+        &mut self,
+        job: &Job,
+        section: SectionId,
+        relocation: &Relocation,
+    ) -> Result<(), &'static str> {
         let Relocation { kind, target, .. } = *relocation;
         let place = target.symbol().map(|id| job.image.symbol(id).place);
         let home = job.image.section(section);
@@ -156,24 +213,34 @@ impl References {
         } else if !home.is_loaded() && !kind.uses_got() {
             return Ok(());
         } else if place == Some(Place::Lds) {
-            return Err("names an LDS symbol, which no linker places; give the variable a fixed offset");
+            return Err(
+                "names an LDS symbol, which no linker places; give the variable a fixed offset",
+            );
         } else if kind.uses_got() {
             if self.got_slots.insert(target, 0).is_none() {
                 self.got.push(target);
             }
         } else if kind.is_pc_relative() {
             if place == Some(Place::Undefined) && job.binding(target) == Binding::Name {
-                return Err("needs the symbol's place, but it is not defined; reach it with `@gotpcrel32@lo` and `@hi`");
+                return Err(
+                    "needs the symbol's place, but it is not defined; reach it with `@gotpcrel32@lo` and `@hi`",
+                );
             } else if place != Some(Place::Undefined) && target.position(job.image).is_none() {
-                return Err("counts from the program counter to a fixed number, which changes with the load address");
+                return Err(
+                    "counts from the program counter to a fixed number, which changes with the load address",
+                );
             }
         } else if job.is_dynamic(section, relocation) {
             // A file that was taken apart may hold whatever its loader accepts.
             let lifted = job.notes.kind.is_some();
             if kind != RelocationKind::ABS64 && !(lifted && job.binding(target) == Binding::Name) {
-                return Err("needs an address that is known only at load time; use `@rel32@lo` and `@rel32@hi` after `s_getpc_b64`");
+                return Err(
+                    "needs an address that is known only at load time; use `@rel32@lo` and `@rel32@hi` after `s_getpc_b64`",
+                );
             } else if home.flags & SHF_WRITE == 0 && !lifted {
-                return Err("has the loader write to a read-only section; put the pointer in `.data` or `.data.rel.ro`");
+                return Err(
+                    "has the loader write to a read-only section; put the pointer in `.data` or `.data.rel.ro`",
+                );
             }
             self.add_dynamic(job, Some(section), *relocation);
         }
@@ -186,20 +253,41 @@ impl References {
             Binding::LoadAddress => relocation.kind = RelocationKind::RELATIVE64,
             Binding::Name => self.mark(relocation.target),
         }
-        self.dynamic.push(DynamicRelocation { section, relocation });
+        self.dynamic.push(DynamicRelocation {
+            section,
+            relocation,
+        });
     }
 
     /// The slots that the notes list come first. lld gives slots to global symbols, then to local ones.
     fn order_got(&mut self, job: &Job) {
         let mut used = std::mem::take(&mut self.got);
-        used.sort_by_key(|target| target.symbol().map(|id| (job.image.symbol(id).is_local(), id)));
+        used.sort_by_key(|target| {
+            target
+                .symbol()
+                .map(|id| (job.image.symbol(id).is_local(), id))
+        });
         let listed = job.symbols_named(job.notes.got.iter().map(String::as_str));
         self.got_slots.clear();
-        for target in listed.into_iter().flatten().map(RelocationTarget::Symbol).chain(used) {
+        for target in listed
+            .into_iter()
+            .flatten()
+            .map(RelocationTarget::Symbol)
+            .chain(used)
+        {
             let slot = self.got.len();
             if *self.got_slots.entry(target).or_insert(slot) == slot {
                 self.got.push(target);
-                self.add_dynamic(job, None, Relocation { offset: 8 * slot as u64, kind: RelocationKind::ABS64, target, addend: 0 });
+                self.add_dynamic(
+                    job,
+                    None,
+                    Relocation {
+                        offset: 8 * slot as u64,
+                        kind: RelocationKind::ABS64,
+                        target,
+                        addend: 0,
+                    },
+                );
             }
         }
     }
@@ -209,7 +297,13 @@ impl References {
 fn undefined_target(job: &Job, relocation: &Relocation) -> Option<SymbolId> {
     let id = relocation.target.symbol()?;
     let symbol = job.image.symbol(id);
-    let noted = || job.notes.symbols.get(&*symbol.name).is_some_and(|note| note.by_loader == Some(true));
-    let excused = || !job.is_loadable() || job.allow_undefined || symbol.binding == STB_WEAK || noted();
+    let noted = || {
+        job.notes
+            .symbols
+            .get(&*symbol.name)
+            .is_some_and(|note| note.by_loader == Some(true))
+    };
+    let excused =
+        || !job.is_loadable() || job.allow_undefined || symbol.binding == STB_WEAK || noted();
     (symbol.place == Place::Undefined && (symbol.temporary || !excused())).then_some(id)
 }

@@ -1,6 +1,7 @@
 //! Gives every part its address and its file offset, and describes the result as segments.
 
-use super::parts::{Parts, Role, Table};
+use super::parts::Parts;
+use super::roles::{Role, Table};
 use crate::elf::*;
 use crate::notes::{SegmentNote, Style};
 use crate::records::{FileHeader, SectionHeader, Segment};
@@ -43,16 +44,25 @@ pub(crate) struct Frame<'a> {
 
 /// Saturates, so that an absurd size ends as "too large" and not as a wrapped address.
 fn align_up(value: u64, align: u64) -> u64 {
-    value.checked_next_multiple_of(align.max(1)).unwrap_or(u64::MAX)
+    value
+        .checked_next_multiple_of(align.max(1))
+        .unwrap_or(u64::MAX)
 }
 
 fn permissions(flags: u64) -> u32 {
-    PF_R | if flags & SHF_WRITE != 0 { PF_W } else { 0 } | if flags & SHF_EXECINSTR != 0 { PF_X } else { 0 }
+    PF_R | if flags & SHF_WRITE != 0 { PF_W } else { 0 }
+        | if flags & SHF_EXECINSTR != 0 { PF_X } else { 0 }
 }
 
 impl<'a> Span<'a> {
     fn new(kind: u32, flags: u32, parts: Option<(usize, usize)>) -> Self {
-        Self { kind, flags, headers: false, parts, note: None }
+        Self {
+            kind,
+            flags,
+            headers: false,
+            parts,
+            note: None,
+        }
     }
 
     fn extend(&mut self, part: usize) {
@@ -66,27 +76,48 @@ impl<'a> Span<'a> {
     /// lld's segments: a new load wherever the permissions change or the relro sections end.
     pub fn standard(parts: &Parts) -> Vec<Self> {
         let mut spans = vec![Self::new(PT_PHDR, PF_R, None)];
-        let mut load = Self { headers: true, ..Self::new(PT_LOAD, PF_R, None) };
+        let mut load = Self {
+            headers: true,
+            ..Self::new(PT_LOAD, PF_R, None)
+        };
         let mut relro = Self::new(PT_GNU_RELRO, PF_R, None);
         let mut notes: Vec<Self> = Vec::new();
-        for (index, part) in parts.all[..parts.count].iter().enumerate().filter(|(_, part)| part.is_loaded()) {
+        for (index, part) in parts.all[..parts.count]
+            .iter()
+            .enumerate()
+            .filter(|(_, part)| part.is_loaded())
+        {
             let previous = &parts.all[index.saturating_sub(1)];
             let after_zeros = previous.header.kind == SHT_NOBITS && part.header.kind != SHT_NOBITS;
-            if permissions(part.header.flags) != load.flags || (previous.is_relro() && !part.is_relro()) || after_zeros {
-                spans.push(std::mem::replace(&mut load, Self::new(PT_LOAD, permissions(part.header.flags), None)));
+            if permissions(part.header.flags) != load.flags
+                || (previous.is_relro() && !part.is_relro())
+                || after_zeros
+            {
+                spans.push(std::mem::replace(
+                    &mut load,
+                    Self::new(PT_LOAD, permissions(part.header.flags), None),
+                ));
             }
             load.extend(index);
             if part.is_relro() {
                 relro.extend(index);
             }
-            match notes.last_mut().filter(|note| note.covered().end == index && previous.header.align == part.header.align) {
+            match notes.last_mut().filter(|note| {
+                note.covered().end == index && previous.header.align == part.header.align
+            }) {
                 _ if part.header.kind != SHT_NOTE => {}
                 Some(note) => note.extend(index),
                 None => notes.push(Self::new(PT_NOTE, load.flags, Some((index, index)))),
             }
         }
         spans.push(load);
-        spans.extend(parts.table(Table::Dynamic).map(|index| Self::new(PT_DYNAMIC, permissions(parts.all[index].header.flags), Some((index, index)))));
+        spans.extend(parts.table(Table::Dynamic).map(|index| {
+            Self::new(
+                PT_DYNAMIC,
+                permissions(parts.all[index].header.flags),
+                Some((index, index)),
+            )
+        }));
         spans.extend(relro.parts.map(|_| relro));
         spans.push(Self::new(PT_GNU_STACK, PF_R | PF_W, None));
         spans.extend(notes);
@@ -95,14 +126,35 @@ impl<'a> Span<'a> {
 
     pub fn noted(note: &'a SegmentNote, parts: &Parts) -> Result<Self> {
         let find = |key: &String| {
-            let missing = || Error::new(ErrorKind::Note, format!("a `;@ segment` note names the section `{key}`, which does not exist"));
-            parts.named(key).filter(|&index| index < parts.count).ok_or_else(missing)
+            let missing = || {
+                Error::new(
+                    ErrorKind::Note,
+                    format!("a `;@ segment` note names the section `{key}`, which does not exist"),
+                )
+            };
+            parts
+                .named(key)
+                .filter(|&index| index < parts.count)
+                .ok_or_else(missing)
         };
-        let range = match (note.first.as_ref().or(note.last.as_ref()), note.last.as_ref().or(note.first.as_ref())) {
-            (Some(first), Some(last)) => Some((find(first)?, find(last)?)).filter(|(first, last)| first <= last),
+        let range = match (
+            note.first.as_ref().or(note.last.as_ref()),
+            note.last.as_ref().or(note.first.as_ref()),
+        ) {
+            (Some(first), Some(last)) => {
+                Some((find(first)?, find(last)?)).filter(|(first, last)| first <= last)
+            }
             _ => None,
         };
-        Ok(Self { headers: note.headers == Some(true), note: Some(note), ..Self::new(note.kind.map_or(0, |kind| kind.0), note.flags.unwrap_or(0), range) })
+        Ok(Self {
+            headers: note.headers == Some(true),
+            note: Some(note),
+            ..Self::new(
+                note.kind.map_or(0, |kind| kind.0),
+                note.flags.unwrap_or(0),
+                range,
+            )
+        })
     }
 }
 
@@ -116,26 +168,39 @@ impl Frame<'_> {
     }
 
     fn alignment(&self, span: &Span) -> u64 {
-        let widest = self.parts.all[span.covered()].iter().map(|part| part.header.align).max().unwrap_or(0);
-        span.note.and_then(|note| note.align).unwrap_or(match span.kind {
-            PT_LOAD => widest.max(self.page()),
-            PT_PHDR => 8,
-            PT_GNU_RELRO => 1,
-            _ => widest,
-        })
+        let widest = self.parts.all[span.covered()]
+            .iter()
+            .map(|part| part.header.align)
+            .max()
+            .unwrap_or(0);
+        span.note
+            .and_then(|note| note.align)
+            .unwrap_or(match span.kind {
+                PT_LOAD => widest.max(self.page()),
+                PT_PHDR => 8,
+                PT_GNU_RELRO => 1,
+                _ => widest,
+            })
     }
 
     /// lld drops a load that holds nothing, but only after it has made room for its header and its page.
     fn is_dropped(&self, span: &Span) -> bool {
-        let empty = |part: &super::parts::Part| part.header.size == 0 && part.role != Role::Table(Table::RelroPadding);
-        span.kind == PT_LOAD && span.note.is_none() && !span.headers && self.parts.all[span.covered()].iter().all(empty)
+        let empty = |part: &super::parts::Part| {
+            part.header.size == 0 && part.role != Role::Table(Table::RelroPadding)
+        };
+        span.kind == PT_LOAD
+            && span.note.is_none()
+            && !span.headers
+            && self.parts.all[span.covered()].iter().all(empty)
     }
 
     /// The load that each part lies in.
     fn loads(&self) -> Vec<Option<&Span<'_>>> {
         let mut loads = vec![None; self.parts.all.len()];
         for span in self.spans.iter().filter(|span| span.kind == PT_LOAD) {
-            span.covered().filter(|&index| self.parts.all[index].is_loaded()).for_each(|index| loads[index] = Some(span));
+            span.covered()
+                .filter(|&index| self.parts.all[index].is_loaded())
+                .for_each(|index| loads[index] = Some(span));
         }
         loads
     }
@@ -148,37 +213,78 @@ fn starts(span: &Span, part: usize) -> bool {
 impl Placement {
     /// `adjust` is told each predicted address and offset, and answers how far from it the real one is.
     pub fn new(frame: &Frame, adjust: &mut dyn FnMut(usize, Axis, u64) -> i64) -> Self {
-        let mut placement = Self { headers: frame.parts.all.iter().map(|part| part.header).collect(), segments: Vec::new(), size: 0 };
+        let mut placement = Self {
+            headers: frame.parts.all.iter().map(|part| part.header).collect(),
+            segments: Vec::new(),
+            size: 0,
+        };
         let loads = frame.loads();
         placement.assign_addresses(frame, &loads, adjust);
         placement.assign_offsets(frame, &loads, adjust);
-        placement.segments = frame.spans.iter().filter(|span| !frame.is_dropped(span)).map(|span| placement.segment(frame, span)).collect();
+        placement.segments = frame
+            .spans
+            .iter()
+            .filter(|span| !frame.is_dropped(span))
+            .map(|span| placement.segment(frame, span))
+            .collect();
         placement
     }
 
-    fn assign_addresses(&mut self, frame: &Frame, loads: &[Option<&Span>], adjust: &mut dyn FnMut(usize, Axis, u64) -> i64) {
+    fn assign_addresses(
+        &mut self,
+        frame: &Frame,
+        loads: &[Option<&Span>],
+        adjust: &mut dyn FnMut(usize, Axis, u64) -> i64,
+    ) {
         let page = frame.page();
-        let mut next = frame.style.base.unwrap_or(0).saturating_add(if frame.loadable { frame.headers_size() } else { 0 });
-        for (index, header) in self.headers[..frame.parts.count].iter_mut().enumerate().skip(1) {
+        let mut next = frame
+            .style
+            .base
+            .unwrap_or(0)
+            .saturating_add(if frame.loadable {
+                frame.headers_size()
+            } else {
+                0
+            });
+        for (index, header) in self.headers[..frame.parts.count]
+            .iter_mut()
+            .enumerate()
+            .skip(1)
+        {
             if header.flags & SHF_ALLOC == 0 || frame.spans.is_empty() {
                 header.address = adjust(index, Axis::Address, 0) as u64;
                 continue;
             }
             // A new load goes on in the same page of the file, but in a page of its own in memory.
             if loads[index].is_some_and(|load| starts(load, index)) {
-                next = align_up(next, page).saturating_add(if frame.style.separate_pages == Some(true) { 0 } else { next % page });
+                next = align_up(next, page).saturating_add(
+                    if frame.style.separate_pages == Some(true) {
+                        0
+                    } else {
+                        next % page
+                    },
+                );
             }
             let predicted = align_up(next, header.align);
-            header.address = align_up(predicted.wrapping_add_signed(adjust(index, Axis::Address, predicted)), header.align);
+            header.address = align_up(
+                predicted.wrapping_add_signed(adjust(index, Axis::Address, predicted)),
+                header.align,
+            );
             next = header.address.saturating_add(header.size);
             // The padding takes no room in the file, so the next load's place within its page is not affected.
             if frame.parts.all[index].role == Role::Table(Table::RelroPadding) {
-                header.size = align_up(header.address, frame.style.relro_page.unwrap_or(PAGE)) - header.address;
+                header.size = align_up(header.address, frame.style.relro_page.unwrap_or(PAGE))
+                    - header.address;
             }
         }
     }
 
-    fn assign_offsets(&mut self, frame: &Frame, loads: &[Option<&Span>], adjust: &mut dyn FnMut(usize, Axis, u64) -> i64) {
+    fn assign_offsets(
+        &mut self,
+        frame: &Frame,
+        loads: &[Option<&Span>],
+        adjust: &mut dyn FnMut(usize, Axis, u64) -> i64,
+    ) {
         let mut next = frame.headers_size();
         for &index in frame.file_order {
             let header = self.headers[index];
@@ -186,7 +292,12 @@ impl Placement {
                 // A load is mapped in whole pages, so its offset and its address must agree within one.
                 Some(load) if starts(load, index) => {
                     let align = frame.alignment(load).max(1);
-                    next.saturating_add((header.address % align).wrapping_add(align).wrapping_sub(next % align) % align)
+                    next.saturating_add(
+                        (header.address % align)
+                            .wrapping_add(align)
+                            .wrapping_sub(next % align)
+                            % align,
+                    )
                 }
                 _ if header.kind == SHT_NOBITS && frame.loadable => next,
                 Some(load) => {
@@ -206,7 +317,11 @@ impl Placement {
     }
 
     pub fn file_size(&self, part: usize) -> u64 {
-        if matches!(self.headers[part].kind, SHT_NOBITS | SHT_NULL) { 0 } else { self.headers[part].size }
+        if matches!(self.headers[part].kind, SHT_NOBITS | SHT_NULL) {
+            0
+        } else {
+            self.headers[part].size
+        }
     }
 
     /// The offset and the address at which a segment starts.
@@ -228,21 +343,38 @@ impl Placement {
             }
             Some((_, last)) => {
                 let header = &self.headers[last];
-                (header.offset.wrapping_sub(offset).wrapping_add(self.file_size(last)), header.address.wrapping_sub(address).wrapping_add(header.size))
+                (
+                    header
+                        .offset
+                        .wrapping_sub(offset)
+                        .wrapping_add(self.file_size(last)),
+                    header
+                        .address
+                        .wrapping_sub(address)
+                        .wrapping_add(header.size),
+                )
             }
             None if span.headers => (frame.headers_size(), frame.headers_size()),
             None => (0, 0),
         };
         if span.kind == PT_GNU_RELRO {
-            memory_size = align_up(address.wrapping_add(memory_size), frame.style.relro_page.unwrap_or(PAGE)).wrapping_sub(address);
+            memory_size = align_up(
+                address.wrapping_add(memory_size),
+                frame.style.relro_page.unwrap_or(PAGE),
+            )
+            .wrapping_sub(address);
         }
-        let noted = |value: u64, field: fn(&SegmentNote) -> Option<i64>| value.wrapping_add_signed(span.note.and_then(field).unwrap_or(0));
+        let noted = |value: u64, field: fn(&SegmentNote) -> Option<i64>| {
+            value.wrapping_add_signed(span.note.and_then(field).unwrap_or(0))
+        };
         Segment {
             kind: span.kind,
             flags: span.flags,
             offset: noted(offset, |note| note.offset),
             address: noted(address, |note| note.address),
-            physical_address: noted(if frame.loadable { address } else { 0 }, |note| note.physical_address),
+            physical_address: noted(if frame.loadable { address } else { 0 }, |note| {
+                note.physical_address
+            }),
             file_size: noted(file_size, |note| note.file_size),
             memory_size: noted(memory_size, |note| note.memory_size),
             align: frame.alignment(span),
@@ -252,35 +384,60 @@ impl Placement {
     /// Refuses a layout that the notes have bent out of shape, as they can once an edit has changed the sizes.
     pub fn check(&self, frame: &Frame) -> Result<()> {
         let refuse = |part: usize, problem: &str| {
-            let message = format!("section `{}` {problem}; the `;@` notes on sections and segments no longer fit the text", frame.parts.all[part].key);
+            let message = format!(
+                "section `{}` {problem}; the `;@` notes on sections and segments no longer fit the text",
+                frame.parts.all[part].key
+            );
             Err(Error::new(ErrorKind::Note, message))
         };
         let mut end = frame.headers_size();
-        for &index in frame.file_order.iter().filter(|&&index| self.file_size(index) != 0) {
+        for &index in frame
+            .file_order
+            .iter()
+            .filter(|&&index| self.file_size(index) != 0)
+        {
             if self.headers[index].offset < end {
                 return refuse(index, "would overlap what comes before it in the file");
             }
-            end = self.headers[index].offset.saturating_add(self.file_size(index));
+            end = self.headers[index]
+                .offset
+                .saturating_add(self.file_size(index));
         }
         if !frame.loadable {
             return Ok(());
         }
-        let mut loaded: Vec<usize> = (0..frame.parts.count).filter(|&index| frame.parts.all[index].is_loaded() && self.headers[index].size != 0).collect();
+        let mut loaded: Vec<usize> = (0..frame.parts.count)
+            .filter(|&index| frame.parts.all[index].is_loaded() && self.headers[index].size != 0)
+            .collect();
         loaded.sort_by_key(|&index| self.headers[index].address);
         let mut end = 0;
         for index in loaded {
             let header = &self.headers[index];
             let Some(after) = header.address.checked_add(header.size) else {
-                return Err(Error::new(ErrorKind::TooLarge, format!("section `{}` ends beyond the last address", frame.parts.all[index].key)));
+                return Err(Error::new(
+                    ErrorKind::TooLarge,
+                    format!(
+                        "section `{}` ends beyond the last address",
+                        frame.parts.all[index].key
+                    ),
+                ));
             };
             let maps = |segment: &Segment| {
                 let skew = segment.address.wrapping_sub(segment.offset);
-                let inside = segment.address <= header.address && after - segment.address <= segment.memory_size;
-                inside && (header.kind == SHT_NOBITS || (header.address.wrapping_sub(header.offset) == skew && skew.is_multiple_of(segment.align.max(1))))
+                let inside = segment.address <= header.address
+                    && after - segment.address <= segment.memory_size;
+                inside
+                    && (header.kind == SHT_NOBITS
+                        || (header.address.wrapping_sub(header.offset) == skew
+                            && skew.is_multiple_of(segment.align.max(1))))
             };
             if header.address < std::mem::replace(&mut end, after) {
                 return refuse(index, "would overlap what comes before it in memory");
-            } else if !self.segments.iter().any(|segment| segment.kind == PT_LOAD && maps(segment)) {
+            } else if !self
+                .segments
+                .iter()
+                .any(|segment| segment.kind == PT_LOAD && maps(segment))
+            {
                 return refuse(index, "would not be loaded by any segment");
             }
         }

@@ -20,14 +20,23 @@ fn compare_from_the_end(a: &[u8], b: &[u8]) -> Ordering {
 
 impl StringTable {
     pub fn new(style: &Strings, names: &[&[u8]]) -> Self {
-        let mut table = Self { data: Vec::with_capacity(1 + names.iter().map(|name| name.len() + 1).sum::<usize>()), offsets: vec![0; names.len()] };
+        let mut table = Self {
+            data: Vec::with_capacity(1 + names.iter().map(|name| name.len() + 1).sum::<usize>()),
+            offsets: vec![0; names.len()],
+        };
         table.data.push(0);
         let named = (0..names.len()).filter(|&index| !names[index].is_empty());
         match style {
-            Strings::Appended => named.for_each(|index| table.offsets[index] = table.append(names[index])),
+            Strings::Appended => {
+                named.for_each(|index| table.offsets[index] = table.append(names[index]))
+            }
             Strings::Unique => {
                 let mut known = HashMap::with_capacity(names.len());
-                named.for_each(|index| table.offsets[index] = *known.entry(names[index]).or_insert_with(|| table.append(names[index])));
+                named.for_each(|index| {
+                    table.offsets[index] = *known
+                        .entry(names[index])
+                        .or_insert_with(|| table.append(names[index]))
+                });
             }
             Strings::Merged => {
                 let mut order: Vec<usize> = named.collect();
@@ -54,7 +63,12 @@ impl StringTable {
     }
 
     /// Equal strings are used in turn. A name that is not listed is the end of a string that is, or else is added.
-    fn find_in_list(&mut self, list: &[ListedString], names: &[&[u8]], named: impl Iterator<Item = usize>) {
+    fn find_in_list(
+        &mut self,
+        list: &[ListedString],
+        names: &[&[u8]],
+        named: impl Iterator<Item = usize>,
+    ) {
         let mut whole: HashMap<&[u8], VecDeque<u32>> = HashMap::new();
         let mut sorted = Vec::new();
         for string in list {
@@ -72,8 +86,12 @@ impl StringTable {
                     offsets.rotate_left(1);
                     offsets[offsets.len() - 1]
                 }
-                None => match sorted.get(sorted.partition_point(|(text, _)| compare_from_the_end(text, name).is_lt())) {
-                    Some((text, offset)) if text.ends_with(name) => offset + (text.len() - name.len()) as u32,
+                None => match sorted.get(
+                    sorted.partition_point(|(text, _)| compare_from_the_end(text, name).is_lt()),
+                ) {
+                    Some((text, offset)) if text.ends_with(name) => {
+                        offset + (text.len() - name.len()) as u32
+                    }
                     _ => self.append(name),
                 },
             };
@@ -88,12 +106,18 @@ mod tests {
     #[test]
     fn each_style_places_every_name() {
         let names: [&[u8]; 5] = [b".text", b"", b".rela.text", b"b", b".text"];
-        let listed = |text: &str, used| ListedString { text: text.into(), used };
+        let listed = |text: &str, used| ListedString {
+            text: text.into(),
+            used,
+        };
         for (style, data) in [
             (Strings::Appended, "|.text|.rela.text|b|.text|"),
             (Strings::Unique, "|.text|.rela.text|b|"),
             (Strings::Merged, "|.rela.text|b|"),
-            (Strings::Listed(vec![listed(".text", false), listed(".rela.text", true)]), "|.text|.rela.text|b|"),
+            (
+                Strings::Listed(vec![listed(".text", false), listed(".rela.text", true)]),
+                "|.text|.rela.text|b|",
+            ),
         ] {
             let table = StringTable::new(&style, &names);
             assert_eq!(table.data, data.replace('|', "\0").as_bytes());

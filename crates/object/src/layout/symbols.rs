@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::hash::{GnuShape, gnu_hash};
 use super::order::rearrange_named;
-use super::parts::{Parts, Table};
+use super::parts::Parts;
+use super::roles::Table;
 use super::{Job, References};
 use crate::elf::*;
 use crate::notes::SymbolNote;
@@ -62,14 +63,28 @@ pub(crate) fn section_symbol_key(section_key: &str) -> String {
 impl<'a> Entry<'a> {
     fn local(key: Cow<'a, str>, name: &'a str, kind: u8, other: u8, part: usize) -> Self {
         let (name, home) = (name.as_bytes(), Home::Part(part));
-        Self { key, name, kind, binding: STB_LOCAL, other, home, value: 0, size: 0, in_symtab: true, in_dynsym: false, file: u32::MAX }
+        Self {
+            key,
+            name,
+            kind,
+            binding: STB_LOCAL,
+            other,
+            home,
+            value: 0,
+            size: 0,
+            in_symtab: true,
+            in_dynsym: false,
+            file: u32::MAX,
+        }
     }
 
     fn new(job: &Job, parts: &Parts, symbol: &'a Symbol, file: u32) -> Self {
         let hidden = matches!(symbol.visibility, STV_HIDDEN | STV_INTERNAL);
         let binding = match symbol.place {
             _ if job.is_loadable() && hidden => STB_LOCAL,
-            Place::Undefined | Place::Common | Place::Lds if symbol.binding == STB_LOCAL => STB_GLOBAL,
+            Place::Undefined | Place::Common | Place::Lds if symbol.binding == STB_LOCAL => {
+                STB_GLOBAL
+            }
             _ => symbol.binding,
         };
         let home = match symbol.place {
@@ -79,8 +94,22 @@ impl<'a> Entry<'a> {
             Place::Lds => Home::Special(SHN_AMDGPU_LDS),
             Place::Section(id) => Home::Part(parts.of_section(id)),
         };
-        let entry = Self::local(Cow::Borrowed(&symbol.name), &symbol.name, symbol.kind, symbol.visibility, 0);
-        Self { binding, home, value: symbol.value, size: symbol.size, in_dynsym: binding != STB_LOCAL, file, ..entry }
+        let entry = Self::local(
+            Cow::Borrowed(&symbol.name),
+            &symbol.name,
+            symbol.kind,
+            symbol.visibility,
+            0,
+        );
+        Self {
+            binding,
+            home,
+            value: symbol.value,
+            size: symbol.size,
+            in_dynsym: binding != STB_LOCAL,
+            file,
+            ..entry
+        }
     }
 
     fn follow(&mut self, note: &'a SymbolNote, parts: &Parts) {
@@ -88,7 +117,13 @@ impl<'a> Entry<'a> {
         self.kind = note.kind.unwrap_or(self.kind);
         self.binding = note.binding.unwrap_or(self.binding);
         self.other = note.other.unwrap_or(self.other);
-        self.home = note.section.as_ref().and_then(|key| parts.named(key)).map(Home::Part).or(note.section_index.map(Home::Special)).unwrap_or(self.home);
+        self.home = note
+            .section
+            .as_ref()
+            .and_then(|key| parts.named(key))
+            .map(Home::Part)
+            .or(note.section_index.map(Home::Special))
+            .unwrap_or(self.home);
         self.value = note.value.unwrap_or(self.value);
         self.size = note.size.unwrap_or(self.size);
         self.in_symtab = note.in_symtab.unwrap_or(self.in_symtab);
@@ -108,28 +143,64 @@ impl<'a> Entry<'a> {
 impl<'a> Symbols<'a> {
     pub fn new(job: &Job<'a>, parts: &Parts, references: &References) -> Self {
         let image = job.image;
-        let mut symbols = Self { entries: Vec::new(), of_symbol: vec![None; image.symbols.len()], of_part: vec![None; parts.count] };
+        let mut symbols = Self {
+            entries: Vec::new(),
+            of_symbol: vec![None; image.symbols.len()],
+            of_part: vec![None; parts.count],
+        };
         for (index, symbol) in image.symbols.iter().enumerate() {
             if !symbol.temporary || references.symbols[index] {
                 symbols.of_symbol[index] = Some(symbols.entries.len() as u32);
-                symbols.entries.push(Entry::new(job, parts, symbol, job.files.get(index).copied().unwrap_or(0)));
+                symbols.entries.push(Entry::new(
+                    job,
+                    parts,
+                    symbol,
+                    job.files.get(index).copied().unwrap_or(0),
+                ));
             }
         }
         let any_noted = job.notes.symbols.keys().any(|key| key.starts_with('['));
         for (index, part) in parts.all[..parts.count].iter().enumerate() {
-            let referenced = matches!(part.role, super::Role::Content(id) if references.sections[id.index()]);
-            if referenced || (any_noted && job.notes.symbols.contains_key(&section_symbol_key(&part.key))) {
+            let referenced =
+                matches!(part.role, super::Role::Content(id) if references.sections[id.index()]);
+            if referenced
+                || (any_noted
+                    && job
+                        .notes
+                        .symbols
+                        .contains_key(&section_symbol_key(&part.key)))
+            {
                 symbols.of_part[index] = Some(symbols.entries.len() as u32);
-                symbols.entries.push(Entry::local(section_symbol_key(&part.key).into(), "", STT_SECTION, STV_DEFAULT, index));
+                symbols.entries.push(Entry::local(
+                    section_symbol_key(&part.key).into(),
+                    "",
+                    STT_SECTION,
+                    STV_DEFAULT,
+                    index,
+                ));
             }
         }
-        if let Some(dynamic) = parts.table(Table::Dynamic).filter(|_| job.notes.style.dynamic_symbol != Some(false))
-            && !symbols.entries.iter().any(|entry| entry.key == DYNAMIC_SYMBOL)
+        if let Some(dynamic) = parts
+            .table(Table::Dynamic)
+            .filter(|_| job.notes.style.dynamic_symbol != Some(false))
+            && !symbols
+                .entries
+                .iter()
+                .any(|entry| entry.key == DYNAMIC_SYMBOL)
         {
-            symbols.entries.push(Entry::local(DYNAMIC_SYMBOL.into(), DYNAMIC_SYMBOL, STT_NOTYPE, STV_HIDDEN, dynamic));
+            symbols.entries.push(Entry::local(
+                DYNAMIC_SYMBOL.into(),
+                DYNAMIC_SYMBOL,
+                STT_NOTYPE,
+                STV_HIDDEN,
+                dynamic,
+            ));
         }
         symbols.house_signatures(job, parts);
-        let (has_symtab, has_dynsym) = (parts.table(Table::Symtab).is_some(), parts.table(Table::Dynsym).is_some());
+        let (has_symtab, has_dynsym) = (
+            parts.table(Table::Symtab).is_some(),
+            parts.table(Table::Dynsym).is_some(),
+        );
         for entry in &mut symbols.entries {
             if let Some(note) = job.notes.symbols.get(&*entry.key) {
                 entry.follow(note, parts);
@@ -145,14 +216,31 @@ impl<'a> Symbols<'a> {
         if job.image.groups.is_empty() {
             return;
         }
-        let mut unclaimed: Vec<bool> = job.image.symbols.iter().map(|symbol| symbol.place == Place::Undefined && symbol.binding == STB_LOCAL).collect();
-        let relocations = job.image.sections.iter().flat_map(|section| &section.relocations);
-        relocations.filter_map(|relocation| relocation.target.symbol()).for_each(|id| unclaimed[id.index()] = false);
+        let mut unclaimed: Vec<bool> = job
+            .image
+            .symbols
+            .iter()
+            .map(|symbol| symbol.place == Place::Undefined && symbol.binding == STB_LOCAL)
+            .collect();
+        let relocations = job
+            .image
+            .sections
+            .iter()
+            .flat_map(|section| &section.relocations);
+        relocations
+            .filter_map(|relocation| relocation.target.symbol())
+            .for_each(|id| unclaimed[id.index()] = false);
         for (index, part) in parts.all.iter().enumerate() {
-            let super::Role::Group(group) = part.role else { continue };
+            let super::Role::Group(group) = part.role else {
+                continue;
+            };
             let signature = job.image.groups[group.index()].signature;
-            if let Some(entry) = self.of_symbol(signature).filter(|_| std::mem::take(&mut unclaimed[signature.index()])) {
-                (self.entries[entry].home, self.entries[entry].binding) = (Home::Part(index), STB_LOCAL);
+            if let Some(entry) = self
+                .of_symbol(signature)
+                .filter(|_| std::mem::take(&mut unclaimed[signature.index()]))
+            {
+                (self.entries[entry].home, self.entries[entry].binding) =
+                    (Home::Part(index), STB_LOCAL);
             }
         }
     }
@@ -165,12 +253,19 @@ impl<'a> Symbols<'a> {
         match target {
             RelocationTarget::None => None,
             RelocationTarget::Symbol(id) => self.of_symbol(id),
-            RelocationTarget::Section(id) => self.of_part.get(parts.of_section(id)).copied().flatten().map(|entry| entry as usize),
+            RelocationTarget::Section(id) => self
+                .of_part
+                .get(parts.of_section(id))
+                .copied()
+                .flatten()
+                .map(|entry| entry as usize),
         }
     }
 
     fn listed(&self) -> Vec<usize> {
-        (0..self.entries.len()).filter(|&index| self.entries[index].in_symtab || self.entries[index].in_dynsym).collect()
+        (0..self.entries.len())
+            .filter(|&index| self.entries[index].in_symtab || self.entries[index].in_dynsym)
+            .collect()
     }
 
     /// The order of assemblers up to LLVM 12.
@@ -178,40 +273,85 @@ impl<'a> Symbols<'a> {
         let mut order = self.listed();
         order.sort_by_key(|&index| {
             let entry = &self.entries[index];
-            (entry.key == DYNAMIC_SYMBOL, entry.kind != STT_FILE, !entry.is_plain_local(), entry.is_undefined(), entry.kind == STT_SECTION, entry.name, &entry.key)
+            (
+                entry.key == DYNAMIC_SYMBOL,
+                entry.kind != STT_FILE,
+                !entry.is_plain_local(),
+                entry.is_undefined(),
+                entry.kind == STT_SECTION,
+                entry.name,
+                &entry.key,
+            )
         });
         order
     }
 
     /// For each entry named `NAME.SUFFIX`, such as a kernel's descriptor, the entry `NAME` and the suffix.
     pub fn companions(&self) -> Vec<Option<(usize, &str)>> {
-        let placed = self.entries.iter().enumerate().filter(|(_, entry)| matches!(entry.home, Home::Part(_)));
+        let placed = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| matches!(entry.home, Home::Part(_)));
         let mut by_key = HashMap::with_capacity(self.entries.len());
         by_key.extend(placed.map(|(index, entry)| (&*entry.key, index)));
-        let companions = self.entries.iter().map(|entry| entry.key.rsplit_once('.').filter(|(_, suffix)| !suffix.starts_with(|c: char| c.is_ascii_digit())));
-        companions.map(|split| split.and_then(|(name, suffix)| Some((*by_key.get(name)?, suffix)))).collect()
+        let companions = self.entries.iter().map(|entry| {
+            entry
+                .key
+                .rsplit_once('.')
+                .filter(|(_, suffix)| !suffix.starts_with(|c: char| c.is_ascii_digit()))
+        });
+        companions
+            .map(|split| split.and_then(|(name, suffix)| Some((*by_key.get(name)?, suffix))))
+            .collect()
     }
 
     /// Roughly the order in which a compiler mentions symbols: code first, each function with its companions.
     pub fn by_address(&self, parts: &Parts, suffixes: &[String]) -> Vec<usize> {
         let companions = self.companions();
-        let ranks: HashMap<&str, usize> = suffixes.iter().enumerate().map(|(rank, suffix)| (suffix.as_str(), rank + 1)).collect();
+        let ranks: HashMap<&str, usize> = suffixes
+            .iter()
+            .enumerate()
+            .map(|(rank, suffix)| (suffix.as_str(), rank + 1))
+            .collect();
         let mut order = self.listed();
         order.sort_by_cached_key(|&index| {
             let entry = &self.entries[index];
-            let (leader, rank) = companions[index].map_or((entry, 0), |(leader, suffix)| (&self.entries[leader], ranks.get(suffix).copied().unwrap_or(usize::MAX)));
+            let (leader, rank) = companions[index].map_or((entry, 0), |(leader, suffix)| {
+                (
+                    &self.entries[leader],
+                    ranks.get(suffix).copied().unwrap_or(usize::MAX),
+                )
+            });
             let place = match leader.home {
-                Home::Part(part) => (u8::from(parts.all[part].header.flags & SHF_EXECINSTR == 0), part, leader.kind != STT_SECTION, leader.value),
+                Home::Part(part) => (
+                    u8::from(parts.all[part].header.flags & SHF_EXECINSTR == 0),
+                    part,
+                    leader.kind != STT_SECTION,
+                    leader.value,
+                ),
                 Home::Special(_) => (2, 0, leader.is_undefined(), 0),
             };
-            (entry.key == DYNAMIC_SYMBOL, entry.kind != STT_FILE, !entry.is_plain_local(), place, &*leader.key, rank, &*entry.key)
+            (
+                entry.key == DYNAMIC_SYMBOL,
+                entry.kind != STT_FILE,
+                !entry.is_plain_local(),
+                place,
+                &*leader.key,
+                rank,
+                &*entry.key,
+            )
         });
         order
     }
 
     /// Local symbols come first.
     pub fn standard_symtab(&self, met: &[usize]) -> Vec<usize> {
-        let mut order: Vec<usize> = met.iter().copied().filter(|&index| self.entries[index].in_symtab).collect();
+        let mut order: Vec<usize> = met
+            .iter()
+            .copied()
+            .filter(|&index| self.entries[index].in_symtab)
+            .collect();
         order.sort_by_key(|&index| match &self.entries[index] {
             entry if entry.binding != STB_LOCAL => (true, 0),
             entry if entry.file == u32::MAX && entry.key != DYNAMIC_SYMBOL => (false, 0),
@@ -222,10 +362,17 @@ impl<'a> Symbols<'a> {
 
     /// `.gnu.hash` wants the undefined symbols first and the others by bucket.
     pub fn standard_dynsym(&self, job: &Job, parts: &Parts, met: &[usize]) -> Vec<usize> {
-        let mut order: Vec<usize> = met.iter().copied().filter(|&index| self.entries[index].in_dynsym).collect();
+        let mut order: Vec<usize> = met
+            .iter()
+            .copied()
+            .filter(|&index| self.entries[index].in_dynsym)
+            .collect();
         if parts.table(Table::GnuHash).is_some() {
             let buckets = GnuShape::new(self.hashed_count(), &job.notes.style).buckets;
-            order.sort_by_cached_key(|&index| self.is_hashed(index).then(|| gnu_hash(self.entries[index].name) % buckets));
+            order.sort_by_cached_key(|&index| {
+                self.is_hashed(index)
+                    .then(|| gnu_hash(self.entries[index].name) % buckets)
+            });
         }
         order
     }
@@ -236,7 +383,9 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn hashed_count(&self) -> usize {
-        (0..self.entries.len()).filter(|&index| self.is_hashed(index)).count()
+        (0..self.entries.len())
+            .filter(|&index| self.is_hashed(index))
+            .count()
     }
 
     pub fn orders(&self, job: &Job, parts: &Parts) -> Orders {
@@ -250,13 +399,25 @@ impl<'a> Symbols<'a> {
         let met = rearrange_named(met, &notes.symbol_order, key);
         let mut symtab = rearrange_named(self.standard_symtab(&met), &notes.symtab_order, key);
         // An edit may have changed a symbol's binding or bucket since the cuts were noted.
-        if !notes.symtab_order.is_empty() && parts.table(Table::Symtab).is_some_and(|table| parts.all[table].note.is_none_or(|note| note.info.is_none())) {
+        if !notes.symtab_order.is_empty()
+            && parts
+                .table(Table::Symtab)
+                .is_some_and(|table| parts.all[table].note.is_none_or(|note| note.info.is_none()))
+        {
             symtab.sort_by_key(|&index| self.entries[index].binding != STB_LOCAL);
         }
         let mut dynsym = self.standard_dynsym(job, parts, &met);
         if !notes.dynsym_order.is_empty() {
-            dynsym = self.standard_dynsym(job, parts, &rearrange_named(dynsym, &notes.dynsym_order, key));
+            dynsym = self.standard_dynsym(
+                job,
+                parts,
+                &rearrange_named(dynsym, &notes.dynsym_order, key),
+            );
         }
-        Orders { met, symtab, dynsym }
+        Orders {
+            met,
+            symtab,
+            dynsym,
+        }
     }
 }

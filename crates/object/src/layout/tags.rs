@@ -1,6 +1,7 @@
 //! The entries of `.dynamic`, which tell the loader where the other tables are.
 
-use super::parts::{Parts, Table};
+use super::parts::Parts;
+use super::roles::Table;
 use super::{Job, References};
 use crate::elf::*;
 use crate::{RelocationKind, notes::TagNote};
@@ -37,14 +38,31 @@ const STANDARD: [u64; 14] = [
 ];
 
 /// The value of a standard tag; nothing if the file lacks what it describes.
-pub(crate) fn derived(tag: u64, parts: &Parts, references: &References) -> Option<TagValue<'static>> {
-    let of_kind = |kind| parts.all.iter().position(|part| part.header.kind == kind && part.is_loaded());
-    let relative = || references.dynamic.iter().filter(|dynamic| dynamic.relocation.kind == RelocationKind::RELATIVE64).count() as u64;
+pub(crate) fn derived(
+    tag: u64,
+    parts: &Parts,
+    references: &References,
+) -> Option<TagValue<'static>> {
+    let of_kind = |kind| {
+        parts
+            .all
+            .iter()
+            .position(|part| part.header.kind == kind && part.is_loaded())
+    };
+    let relative = || {
+        references
+            .dynamic
+            .iter()
+            .filter(|dynamic| dynamic.relocation.kind == RelocationKind::RELATIVE64)
+            .count() as u64
+    };
     match tag {
         DT_RELA => parts.table(Table::RelaDyn).map(TagValue::Address),
         DT_RELASZ => parts.table(Table::RelaDyn).map(TagValue::Size),
         DT_RELAENT => parts.table(Table::RelaDyn).map(|_| TagValue::Number(24)),
-        DT_RELACOUNT => Some(relative()).filter(|&count| count != 0).map(TagValue::Number),
+        DT_RELACOUNT => Some(relative())
+            .filter(|&count| count != 0)
+            .map(TagValue::Number),
         DT_SYMTAB => parts.table(Table::Dynsym).map(TagValue::Address),
         DT_SYMENT => parts.table(Table::Dynsym).map(|_| TagValue::Number(24)),
         DT_STRTAB => parts.table(Table::Dynstr).map(TagValue::Address),

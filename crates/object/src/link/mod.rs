@@ -7,7 +7,10 @@ mod symbols;
 use crate::elf::*;
 use crate::layout::Job;
 use crate::write::lay_out;
-use crate::{Error, ErrorKind, FileKind, Header, Image, LayoutNotes, Place, Relocation, RelocationTarget, Result, Section, SectionId};
+use crate::{
+    Error, ErrorKind, FileKind, Header, Image, LayoutNotes, Place, Relocation, RelocationTarget,
+    Result, Section, SectionId,
+};
 use sections::Homes;
 use symbols::Resolved;
 
@@ -28,7 +31,11 @@ impl LinkInput<'_> {
     /// A place in this input, for a message.
     fn describe(&self, section: SectionId, offset: u64) -> String {
         let place = format!("{}+{offset:#x}", self.image.section(section).name);
-        if self.name.is_empty() { place } else { format!("{} ({place})", self.name) }
+        if self.name.is_empty() {
+            place
+        } else {
+            format!("{} ({place})", self.name)
+        }
     }
 }
 
@@ -48,7 +55,11 @@ fn link_with(inputs: &[LinkInput], options: &LinkOptions, notes: &LayoutNotes) -
     let resolved = Resolved::new(inputs, &homes, !notes.pins.is_empty(), &mut output)?;
     move_relocations(inputs, &homes, &resolved, options, &mut output)?;
     allocate_commons(&mut output);
-    let job = Job { allow_undefined: true, files: &resolved.files, ..Job::new(&output, FileKind::Loadable, notes) };
+    let job = Job {
+        allow_undefined: true,
+        files: &resolved.files,
+        ..Job::new(&output, FileKind::Loadable, notes)
+    };
     lay_out(job).map_err(|error| {
         error.relocate(|section, offset| {
             let (input, section, offset) = homes.origin(inputs, section, offset)?;
@@ -58,47 +69,86 @@ fn link_with(inputs: &[LinkInput], options: &LinkOptions, notes: &LayoutNotes) -
 }
 
 fn joined_header(inputs: &[LinkInput]) -> Result<Header> {
-    let (first, rest) = inputs.split_first().ok_or_else(|| Error::new(ErrorKind::Foreign, "there is nothing to link"))?;
+    let (first, rest) = inputs
+        .split_first()
+        .ok_or_else(|| Error::new(ErrorKind::Foreign, "there is nothing to link"))?;
     let mut header = first.image.header;
     for input in rest {
         header = header.joined(input.image.header).ok_or_else(|| {
-            let other = inputs.iter().find(|other| other.image.header.joined(input.image.header).is_none()).unwrap_or(first);
-            let message = format!("{} is for {}, but {} is for {}", input.name, input.image.header, other.name, other.image.header);
-            Error::new(ErrorKind::MixedTargets, format!("{message}; a code object has one target"))
+            let other = inputs
+                .iter()
+                .find(|other| other.image.header.joined(input.image.header).is_none())
+                .unwrap_or(first);
+            let message = format!(
+                "{} is for {}, but {} is for {}",
+                input.name, input.image.header, other.name, other.image.header
+            );
+            Error::new(
+                ErrorKind::MixedTargets,
+                format!("{message}; a code object has one target"),
+            )
         })?;
     }
     Ok(header)
 }
 
-fn move_relocations(inputs: &[LinkInput], homes: &Homes, resolved: &Resolved, options: &LinkOptions, output: &mut Image) -> Result<()> {
+fn move_relocations(
+    inputs: &[LinkInput],
+    homes: &Homes,
+    resolved: &Resolved,
+    options: &LinkOptions,
+    output: &mut Image,
+) -> Result<()> {
     let mut errors = Vec::new();
     let mut reported = vec![false; output.symbols.len()];
     for (number, input) in inputs.iter().enumerate() {
         for (id, section) in input.image.sections_by_id() {
             for relocation in &section.relocations {
-                let Some((home, offset)) = homes.locate(number, id, relocation.offset) else { continue };
+                let Some((home, offset)) = homes.locate(number, id, relocation.offset) else {
+                    continue;
+                };
                 let place = || input.describe(id, relocation.offset);
-                let (target, addend) = match resolved.target(input.image, number, homes, relocation) {
+                let (target, addend) = match resolved.target(input.image, number, homes, relocation)
+                {
                     Some(target) => target,
                     // Debug information about dropped code points nowhere. Two zeros would end a list.
-                    None if !section.is_loaded() => (RelocationTarget::None, i64::from(matches!(&*section.name, ".debug_loc" | ".debug_ranges"))),
+                    None if !section.is_loaded() => (
+                        RelocationTarget::None,
+                        i64::from(matches!(&*section.name, ".debug_loc" | ".debug_ranges")),
+                    ),
                     None => {
-                        let name = relocation.target.symbol().map_or("a section", |symbol| &input.image.symbol(symbol).name);
-                        let message = format!("{} refers to `{name}`, which is not part of the output", place());
-                        errors.push(Error::new(ErrorKind::Relocation, message).at(id, relocation.offset));
+                        let name = relocation
+                            .target
+                            .symbol()
+                            .map_or("a section", |symbol| &input.image.symbol(symbol).name);
+                        let message = format!(
+                            "{} refers to `{name}`, which is not part of the output",
+                            place()
+                        );
+                        errors.push(
+                            Error::new(ErrorKind::Relocation, message).at(id, relocation.offset),
+                        );
                         continue;
                     }
                 };
-                if let Some((symbol, index)) = target.symbol().map(|id| (output.symbol(id), id.index()))
+                if let Some((symbol, index)) =
+                    target.symbol().map(|id| (output.symbol(id), id.index()))
                     && symbol.place == Place::Undefined
                     && symbol.binding != STB_WEAK
                     && section.is_loaded()
-                    && (!options.allow_undefined || symbol.visibility != STV_DEFAULT || symbol.temporary)
+                    && (!options.allow_undefined
+                        || symbol.visibility != STV_DEFAULT
+                        || symbol.temporary)
                     && !std::mem::replace(&mut reported[index], true)
                 {
                     errors.push(Error::undefined(&symbol.name, &place()).at(id, relocation.offset));
                 }
-                output.section_mut(home).relocations.push(Relocation { offset, target, addend, ..*relocation });
+                output.section_mut(home).relocations.push(Relocation {
+                    offset,
+                    target,
+                    addend,
+                    ..*relocation
+                });
             }
         }
     }
@@ -113,13 +163,21 @@ pub(crate) fn allocate_commons(image: &mut Image) {
             continue;
         }
         let id = *found.get_or_insert_with(|| {
-            let existing = image.sections_by_id().find(|(_, section)| section.name == ".bss" && section.kind == SHT_NOBITS).map(|(id, _)| id);
-            existing.unwrap_or_else(|| image.add_section(Section::new(".bss", SHT_NOBITS, SHF_ALLOC | SHF_WRITE)))
+            let existing = image
+                .sections_by_id()
+                .find(|(_, section)| section.name == ".bss" && section.kind == SHT_NOBITS)
+                .map(|(id, _)| id);
+            existing.unwrap_or_else(|| {
+                image.add_section(Section::new(".bss", SHT_NOBITS, SHF_ALLOC | SHF_WRITE))
+            })
         });
         let (section, symbol) = (&mut image.sections[id.index()], &mut image.symbols[index]);
         let align = symbol.value.max(1);
         symbol.place = Place::Section(id);
-        symbol.value = section.nobits_size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
+        symbol.value = section
+            .nobits_size
+            .checked_next_multiple_of(align)
+            .unwrap_or(u64::MAX);
         section.nobits_size = symbol.value.saturating_add(symbol.size);
         section.align = section.align.max(align);
     }

@@ -47,9 +47,15 @@ impl<'a> Pool<'a> {
         while !rest.is_empty() {
             let length = match section.flags & SHF_STRINGS {
                 0 => size,
-                _ => rest.chunks(size).position(|letter| letter.iter().all(|&byte| byte == 0)).map_or(rest.len(), |last| (last + 1) * size),
+                _ => rest
+                    .chunks(size)
+                    .position(|letter| letter.iter().all(|&byte| byte == 0))
+                    .map_or(rest.len(), |last| (last + 1) * size),
             };
-            pieces.push(((section.data.len() - rest.len()) as u64, Some(self.intern(&rest[..length], align))));
+            pieces.push((
+                (section.data.len() - rest.len()) as u64,
+                Some(self.intern(&rest[..length], align)),
+            ));
             rest = &rest[length..];
         }
         pieces
@@ -58,19 +64,23 @@ impl<'a> Pool<'a> {
     /// Keeps the frames that hold none of the `dead` offsets, each after the first copy of its common entry.
     /// Gives nothing for a section that is not a list of records.
     pub fn add_frames(&mut self, section: &'a Section, dead: &[u64]) -> Option<PieceMap> {
-        let word = |at: usize| Some(u32::from_le_bytes(*section.data.get(at..)?.first_chunk()?) as usize);
+        let word =
+            |at: usize| Some(u32::from_le_bytes(*section.data.get(at..)?.first_chunk()?) as usize);
         let record = |at: usize| section.data.get(at..)?.get(..word(at)? + 4);
         let mut pieces = Vec::new();
         let mut at = 0;
         while at < section.data.len() {
             let bytes = record(at)?;
-            let is_dead = dead.get(dead.partition_point(|&offset| offset < at as u64)).is_some_and(|&offset| offset < (at + bytes.len()) as u64);
+            let is_dead = dead
+                .get(dead.partition_point(|&offset| offset < at as u64))
+                .is_some_and(|&offset| offset < (at + bytes.len()) as u64);
             let mut place = None;
             if bytes.len() >= 8 && word(at + 4)? != 0 && !is_dead {
                 let common = self.intern(record((at + 4).checked_sub(word(at + 4)?)?)?, 1);
                 let offset = self.data.len();
                 self.data.extend_from_slice(bytes);
-                self.data[offset + 4..][..4].copy_from_slice(&((offset as u64 + 4 - common) as u32).to_le_bytes());
+                self.data[offset + 4..][..4]
+                    .copy_from_slice(&((offset as u64 + 4 - common) as u32).to_le_bytes());
                 place = Some(offset as u64);
             }
             pieces.push((at as u64, place));

@@ -15,8 +15,21 @@ const SIGNATURE: &str = concat!("Linker: wavesmith ", env!("CARGO_PKG_VERSION"),
 const MOST_PADDING: u64 = 1 << 30;
 
 /// A section named one of these, alone or with a dot and more after it, goes into the section of that name.
-const GATHERED: [&str; 13] =
-    [".text", ".rodata", ".data.rel.ro", ".data", ".bss.rel.ro", ".bss", ".tdata", ".tbss", ".init_array", ".fini_array", ".ctors", ".dtors", ".gcc_except_table"];
+const GATHERED: [&str; 13] = [
+    ".text",
+    ".rodata",
+    ".data.rel.ro",
+    ".data",
+    ".bss.rel.ro",
+    ".bss",
+    ".tdata",
+    ".tbss",
+    ".init_array",
+    ".fini_array",
+    ".ctors",
+    ".dtors",
+    ".gcc_except_table",
+];
 
 /// Where an input section went.
 #[derive(Clone)]
@@ -38,7 +51,10 @@ struct Member<'a> {
 }
 
 fn output_name(name: &str) -> &str {
-    let gathers = |prefix: &&str| name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let gathers = |prefix: &&str| {
+        name.strip_prefix(prefix)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
     GATHERED.into_iter().find(gathers).unwrap_or(name)
 }
 
@@ -47,12 +63,29 @@ fn kept_sections(inputs: &[LinkInput]) -> Vec<Vec<bool>> {
     let mut signatures = HashSet::default();
     let mut kept = Vec::with_capacity(inputs.len());
     for LinkInput { image, .. } in inputs {
-        let groups: Vec<bool> = image.groups.iter().map(|group| !group.comdat || signatures.insert(&*image.symbol(group.signature).name)).collect();
+        let groups: Vec<bool> = image
+            .groups
+            .iter()
+            .map(|group| !group.comdat || signatures.insert(&*image.symbol(group.signature).name))
+            .collect();
         let keeps = |section: &Section| {
-            let only_for_linkers = section.flags & SHF_EXCLUDE != 0 || section.name == ".note.GNU-stack" || section.kind == SHT_NULL;
+            let only_for_linkers = section.flags & SHF_EXCLUDE != 0
+                || section.name == ".note.GNU-stack"
+                || section.kind == SHT_NULL;
             !only_for_linkers && section.group.is_none_or(|group| groups[group.index()])
         };
-        kept.push(image.sections.iter().map(|section| keeps(section) && section.linked_to.is_none_or(|other| keeps(image.section(other)))).collect());
+        kept.push(
+            image
+                .sections
+                .iter()
+                .map(|section| {
+                    keeps(section)
+                        && section
+                            .linked_to
+                            .is_none_or(|other| keeps(image.section(other)))
+                })
+                .collect(),
+        );
     }
     kept
 }
@@ -63,7 +96,11 @@ fn pool_key(section: &Section) -> Option<(u64, u64, u64)> {
         _ if is_frames(section) => Some((0, 0, 0)),
         _ if !is_mergeable(section) => None,
         0 => Some((section.flags & !SHF_GROUP, section.entry_size, 0)),
-        _ => Some((section.flags & !SHF_GROUP, section.entry_size, section.align)),
+        _ => Some((
+            section.flags & !SHF_GROUP,
+            section.entry_size,
+            section.align,
+        )),
     }
 }
 
@@ -71,9 +108,17 @@ fn pool_key(section: &Section) -> Option<(u64, u64, u64)> {
 fn append<'a>(output: &mut Section<'a>, data: Cow<'a, [u8]>, size: u64, align: u64) -> Result<u64> {
     let offset = output.size().checked_next_multiple_of(align.max(1));
     let end = offset.and_then(|offset| offset.checked_add(size));
-    let fits = |end: &u64| output.kind == SHT_NOBITS || end - output.size() - data.len() as u64 <= MOST_PADDING;
+    let fits = |end: &u64| {
+        output.kind == SHT_NOBITS || end - output.size() - data.len() as u64 <= MOST_PADDING
+    };
     let (Some(offset), Some(end)) = (offset, end.filter(fits)) else {
-        return Err(Error::new(ErrorKind::TooLarge, format!("section `{}` would hold more than 1 GiB of padding", output.name)));
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            format!(
+                "section `{}` would hold more than 1 GiB of padding",
+                output.name
+            ),
+        ));
     };
     if output.kind == SHT_NOBITS {
         output.nobits_size = end;
@@ -90,12 +135,35 @@ fn append<'a>(output: &mut Section<'a>, data: Cow<'a, [u8]>, size: u64, align: u
 
 fn empty_output<'a>(name: &'a str, members: &[Member]) -> Section<'a> {
     let first = members[0].section;
-    let same = |field: fn(&Section) -> u64| members.iter().all(|member| field(member.section) == field(first));
-    let flags = members.iter().fold(0, |flags, member| flags | member.section.flags) & !SHF_GROUP;
+    let same = |field: fn(&Section) -> u64| {
+        members
+            .iter()
+            .all(|member| field(member.section) == field(first))
+    };
+    let flags = members
+        .iter()
+        .fold(0, |flags, member| flags | member.section.flags)
+        & !SHF_GROUP;
     Section {
-        align: members.iter().map(|member| member.section.align).max().unwrap_or(1),
-        entry_size: if same(|section| section.entry_size) { first.entry_size } else { 0 },
-        ..Section::new(name, if same(|section| u64::from(section.kind)) { first.kind } else { SHT_PROGBITS }, flags)
+        align: members
+            .iter()
+            .map(|member| member.section.align)
+            .max()
+            .unwrap_or(1),
+        entry_size: if same(|section| section.entry_size) {
+            first.entry_size
+        } else {
+            0
+        },
+        ..Section::new(
+            name,
+            if same(|section| u64::from(section.kind)) {
+                first.kind
+            } else {
+                SHT_PROGBITS
+            },
+            flags,
+        )
     }
 }
 
@@ -105,9 +173,15 @@ impl Homes {
         let mut outputs: Vec<(&str, Vec<Member>)> = Vec::new();
         let mut by_name = HashMap::default();
         for (input, LinkInput { image, name: file }) in inputs.iter().enumerate() {
-            for (id, section) in image.sections_by_id().filter(|(id, _)| kept[input][id.index()]) {
+            for (id, section) in image
+                .sections_by_id()
+                .filter(|(id, _)| kept[input][id.index()])
+            {
                 if section.flags & SHF_COMPRESSED != 0 {
-                    return Err(Error::malformed(format!("section `{}` of {file} is compressed; build the object without `-gz`", section.name)));
+                    return Err(Error::malformed(format!(
+                        "section `{}` of {file} is compressed; build the object without `-gz`",
+                        section.name
+                    )));
                 }
                 let name = output_name(&section.name);
                 let index = *by_name.entry(name).or_insert_with(|| {
@@ -119,41 +193,98 @@ impl Homes {
         }
         // lld's own sections come after those of the inputs, and it makes `.eh_frame` anew.
         outputs.sort_by_key(|(name, _)| *name == ".eh_frame");
-        let mut homes = Self(inputs.iter().map(|input| vec![None; input.image.sections.len()]).collect());
+        let mut homes = Self(
+            inputs
+                .iter()
+                .map(|input| vec![None; input.image.sections.len()])
+                .collect(),
+        );
         for (name, members) in &mut outputs {
             if matches!(*name, ".init_array" | ".fini_array") {
-                members.sort_by_key(|member| member.section.name.rsplit('.').next().and_then(|priority| priority.parse().ok()).unwrap_or(u32::MAX));
+                members.sort_by_key(|member| {
+                    member
+                        .section
+                        .name
+                        .rsplit('.')
+                        .next()
+                        .and_then(|priority| priority.parse().ok())
+                        .unwrap_or(u32::MAX)
+                });
             }
             let id = output.add_section(empty_output(name, members));
             homes.fill(inputs, &kept, members, id, output.section_mut(id))?;
         }
         for (index, (_, members)) in outputs.iter().enumerate() {
-            let linked = members[0].section.linked_to.and_then(|other| homes.0[members[0].input][other.index()].as_ref());
+            let linked = members[0]
+                .section
+                .linked_to
+                .and_then(|other| homes.0[members[0].input][other.index()].as_ref());
             output.sections[index].linked_to = linked.map(|home| home.section);
         }
-        let comment = Section { entry_size: 1, ..Section::new(COMMENT, SHT_PROGBITS, SHF_MERGE | SHF_STRINGS) };
-        let comment = by_name.get(COMMENT).and(output.find_section(COMMENT)).unwrap_or_else(|| output.add_section(comment));
-        append(output.section_mut(comment), Cow::Borrowed(SIGNATURE.as_bytes()), SIGNATURE.len() as u64, 1)?;
+        let comment = Section {
+            entry_size: 1,
+            ..Section::new(COMMENT, SHT_PROGBITS, SHF_MERGE | SHF_STRINGS)
+        };
+        let comment = by_name
+            .get(COMMENT)
+            .and(output.find_section(COMMENT))
+            .unwrap_or_else(|| output.add_section(comment));
+        append(
+            output.section_mut(comment),
+            Cow::Borrowed(SIGNATURE.as_bytes()),
+            SIGNATURE.len() as u64,
+            1,
+        )?;
         Ok(homes)
     }
 
-    fn fill<'a>(&mut self, inputs: &[LinkInput], kept: &[Vec<bool>], members: &[Member<'a>], id: SectionId, output: &mut Section<'a>) -> Result<()> {
+    fn fill<'a>(
+        &mut self,
+        inputs: &[LinkInput],
+        kept: &[Vec<bool>],
+        members: &[Member<'a>],
+        id: SectionId,
+        output: &mut Section<'a>,
+    ) -> Result<()> {
         let mut pools: HashMap<_, Vec<Member>> = HashMap::default();
-        members.iter().for_each(|member| pool_key(member.section).into_iter().for_each(|key| pools.entry(key).or_default().push(*member)));
+        members.iter().for_each(|member| {
+            pool_key(member.section)
+                .into_iter()
+                .for_each(|key| pools.entry(key).or_default().push(*member))
+        });
         for member in members {
             let section = member.section;
             let Some(key) = pool_key(section) else {
-                let offset = append(output, Cow::Borrowed(&section.data), section.size(), section.align)?;
-                self.0[member.input][member.id.index()] = Some(Home { section: id, offset, pieces: Vec::new() });
+                let offset = append(
+                    output,
+                    Cow::Borrowed(&section.data),
+                    section.size(),
+                    section.align,
+                )?;
+                self.0[member.input][member.id.index()] = Some(Home {
+                    section: id,
+                    offset,
+                    pieces: Vec::new(),
+                });
                 continue;
             };
             // A pool lies where its first member would.
-            let Some(pooled) = pools.remove(&key) else { continue };
-            let align = pooled.iter().map(|member| member.section.align).max().unwrap_or(1);
+            let Some(pooled) = pools.remove(&key) else {
+                continue;
+            };
+            let align = pooled
+                .iter()
+                .map(|member| member.section.align)
+                .max()
+                .unwrap_or(1);
             let mut pool = Pool::default();
             let mut maps = Vec::with_capacity(pooled.len());
             for &Member { input, section, .. } in &pooled {
-                maps.push(if is_frames(section) { add_frames(&mut pool, &inputs[input], &kept[input], section)? } else { pool.add_mergeable(section, align) });
+                maps.push(if is_frames(section) {
+                    add_frames(&mut pool, &inputs[input], &kept[input], section)?
+                } else {
+                    pool.add_mergeable(section, align)
+                });
             }
             if is_frames(section) {
                 pool.data.extend([0; 4]);
@@ -161,40 +292,88 @@ impl Homes {
             let size = pool.data.len() as u64;
             let offset = append(output, Cow::Owned(pool.data), size, align)?;
             for (member, pieces) in pooled.iter().zip(maps) {
-                self.0[member.input][member.id.index()] = Some(Home { section: id, offset, pieces });
+                self.0[member.input][member.id.index()] = Some(Home {
+                    section: id,
+                    offset,
+                    pieces,
+                });
             }
         }
         Ok(())
     }
 
     /// The output section and the offset there of a place in an input; nothing if it was dropped.
-    pub fn locate(&self, input: usize, section: SectionId, offset: u64) -> Option<(SectionId, u64)> {
+    pub fn locate(
+        &self,
+        input: usize,
+        section: SectionId,
+        offset: u64,
+    ) -> Option<(SectionId, u64)> {
         let home = self.0[input][section.index()].as_ref()?;
-        let within = match home.pieces[..home.pieces.partition_point(|piece| piece.0 <= offset)].last() {
-            Some(&(start, place)) => place?.wrapping_add(offset - start),
-            None => offset,
-        };
+        let within =
+            match home.pieces[..home.pieces.partition_point(|piece| piece.0 <= offset)].last() {
+                Some(&(start, place)) => place?.wrapping_add(offset - start),
+                None => offset,
+            };
         Some((home.section, home.offset.wrapping_add(within)))
     }
 
     pub fn is_in_pieces(&self, input: usize, section: SectionId) -> bool {
-        self.0[input][section.index()].as_ref().is_some_and(|home| !home.pieces.is_empty())
+        self.0[input][section.index()]
+            .as_ref()
+            .is_some_and(|home| !home.pieces.is_empty())
     }
 
     /// The inverse of [`Self::locate`], for messages.
-    pub fn origin(&self, inputs: &[LinkInput], section: SectionId, offset: u64) -> Option<(usize, SectionId, u64)> {
-        inputs.iter().enumerate().find_map(|(input, LinkInput { image, .. })| {
-            image.sections_by_id().find_map(|(id, member)| {
-                let home = self.0[input][id.index()].as_ref().filter(|home| home.section == section && home.pieces.is_empty())?;
-                offset.checked_sub(home.offset).filter(|&within| within < member.size()).map(|within| (input, id, within))
+    pub fn origin(
+        &self,
+        inputs: &[LinkInput],
+        section: SectionId,
+        offset: u64,
+    ) -> Option<(usize, SectionId, u64)> {
+        inputs
+            .iter()
+            .enumerate()
+            .find_map(|(input, LinkInput { image, .. })| {
+                image.sections_by_id().find_map(|(id, member)| {
+                    let home = self.0[input][id.index()]
+                        .as_ref()
+                        .filter(|home| home.section == section && home.pieces.is_empty())?;
+                    offset
+                        .checked_sub(home.offset)
+                        .filter(|&within| within < member.size())
+                        .map(|within| (input, id, within))
+                })
             })
-        })
     }
 }
 
-fn add_frames<'a>(pool: &mut Pool<'a>, input: &LinkInput, kept: &[bool], section: &'a Section) -> Result<PieceMap> {
-    let dropped = |relocation: &&crate::Relocation| relocation.target.position(input.image).is_some_and(|(home, _)| !kept[home.index()]);
-    let mut dead: Vec<u64> = section.relocations.iter().filter(dropped).map(|relocation| relocation.offset).collect();
+fn add_frames<'a>(
+    pool: &mut Pool<'a>,
+    input: &LinkInput,
+    kept: &[bool],
+    section: &'a Section,
+) -> Result<PieceMap> {
+    let dropped = |relocation: &&crate::Relocation| {
+        relocation
+            .target
+            .position(input.image)
+            .is_some_and(|(home, _)| !kept[home.index()])
+    };
+    let mut dead: Vec<u64> = section
+        .relocations
+        .iter()
+        .filter(dropped)
+        .map(|relocation| relocation.offset)
+        .collect();
     dead.sort_unstable();
-    pool.add_frames(section, &dead).ok_or_else(|| Error::malformed(format!("a record of .eh_frame is cut short or lacks its common entry {}", input.name).trim_end()))
+    pool.add_frames(section, &dead).ok_or_else(|| {
+        Error::malformed(
+            format!(
+                "a record of .eh_frame is cut short or lacks its common entry {}",
+                input.name
+            )
+            .trim_end(),
+        )
+    })
 }

@@ -7,7 +7,9 @@ use foldhash::HashMap;
 use super::LinkInput;
 use super::sections::Homes;
 use crate::elf::*;
-use crate::{Error, ErrorKind, Image, Place, Relocation, RelocationTarget, Result, Symbol, SymbolId};
+use crate::{
+    Error, ErrorKind, Image, Place, Relocation, RelocationTarget, Result, Symbol, SymbolId,
+};
 
 pub(super) struct Resolved {
     /// For each symbol of each input, the output's; nothing for a local one that the output does not have.
@@ -28,13 +30,21 @@ fn strength(symbol: &Symbol) -> u8 {
 
 /// The most restrictive of two visibilities.
 fn narrower(a: u8, b: u8) -> u8 {
-    if a == STV_DEFAULT || b == STV_DEFAULT { a.max(b) } else { a.min(b) }
+    if a == STV_DEFAULT || b == STV_DEFAULT {
+        a.max(b)
+    } else {
+        a.min(b)
+    }
 }
 
 /// Which symbols the relocations of an input name, and which of them through the global offset table.
 fn uses(image: &Image) -> Vec<(bool, bool)> {
     let mut uses = vec![(false, false); image.symbols.len()];
-    for relocation in image.sections.iter().flat_map(|section| &section.relocations) {
+    for relocation in image
+        .sections
+        .iter()
+        .flat_map(|section| &section.relocations)
+    {
         if let Some(id) = relocation.target.symbol() {
             uses[id.index()] = (true, uses[id.index()].1 || relocation.kind.uses_got());
         }
@@ -54,39 +64,86 @@ fn moved<'a>(symbol: &'a Symbol, input: usize, homes: &Homes) -> Option<Symbol<'
 
 impl Resolved {
     /// Local symbols come first, input by input, then the others as they are met.
-    pub fn new<'a>(inputs: &[LinkInput<'a>], homes: &Homes, keep_labels: bool, output: &mut Image<'a>) -> Result<Self> {
-        let mut resolved = Self { ids: inputs.iter().map(|input| vec![None; input.image.symbols.len()]).collect(), files: Vec::new() };
+    pub fn new<'a>(
+        inputs: &[LinkInput<'a>],
+        homes: &Homes,
+        keep_labels: bool,
+        output: &mut Image<'a>,
+    ) -> Result<Self> {
+        let mut resolved = Self {
+            ids: inputs
+                .iter()
+                .map(|input| vec![None; input.image.symbols.len()])
+                .collect(),
+            files: Vec::new(),
+        };
         let uses: Vec<_> = inputs.iter().map(|input| uses(input.image)).collect();
-        let is_private = |symbol: &Symbol| symbol.temporary || (symbol.is_local() && !matches!(symbol.place, Place::Common | Place::Lds));
+        let is_private = |symbol: &Symbol| {
+            symbol.temporary
+                || (symbol.is_local() && !matches!(symbol.place, Place::Common | Place::Lds))
+        };
         for (number, input) in inputs.iter().enumerate() {
-            for (id, symbol) in input.image.symbols_by_id().filter(|(_, symbol)| is_private(symbol)) {
+            for (id, symbol) in input
+                .image
+                .symbols_by_id()
+                .filter(|(_, symbol)| is_private(symbol))
+            {
                 let (used, has_slot) = uses[number][id.index()];
                 // An assembler keeps a `.L` label only so that the linker can find a mergeable constant.
-                let temporary = symbol.temporary || symbol.name.starts_with(".L") && symbol.section().is_some_and(|id| homes.is_in_pieces(number, id));
+                let temporary = symbol.temporary
+                    || symbol.name.starts_with(".L")
+                        && symbol
+                            .section()
+                            .is_some_and(|id| homes.is_in_pieces(number, id));
                 if (!temporary || keep_labels || has_slot || (used && symbol.section().is_none()))
                     && let Some(symbol) = moved(symbol, number, homes)
                 {
-                    resolved.ids[number][id.index()] = Some(resolved.add(output, Symbol { temporary, ..symbol }, number));
+                    resolved.ids[number][id.index()] = Some(resolved.add(
+                        output,
+                        Symbol {
+                            temporary,
+                            ..symbol
+                        },
+                        number,
+                    ));
                 }
             }
         }
         let mut by_name: HashMap<&str, SymbolId> = HashMap::default();
         let mut errors = Vec::new();
         for (number, input) in inputs.iter().enumerate() {
-            for (id, symbol) in input.image.symbols_by_id().filter(|(_, symbol)| !is_private(symbol)) {
+            for (id, symbol) in input
+                .image
+                .symbols_by_id()
+                .filter(|(_, symbol)| !is_private(symbol))
+            {
                 // A group's signature or an LDS variable that nothing uses has no part in a linked file.
-                let is_idle = symbol.place == Place::Lds || (symbol.place == Place::Undefined && symbol.binding == STB_LOCAL);
+                let is_idle = symbol.place == Place::Lds
+                    || (symbol.place == Place::Undefined && symbol.binding == STB_LOCAL);
                 if is_idle && !uses[number][id.index()].0 {
                     continue;
                 }
-                let dropped = || Symbol { place: Place::Undefined, value: 0, size: 0, ..symbol.borrowed() };
+                let dropped = || Symbol {
+                    place: Place::Undefined,
+                    value: 0,
+                    size: 0,
+                    ..symbol.borrowed()
+                };
                 let mut new = moved(symbol, number, homes).unwrap_or_else(dropped);
-                new.binding = if new.binding == STB_LOCAL { STB_GLOBAL } else { new.binding };
-                let known = *by_name.entry(&symbol.name).or_insert(SymbolId(output.symbols.len() as u32));
+                new.binding = if new.binding == STB_LOCAL {
+                    STB_GLOBAL
+                } else {
+                    new.binding
+                };
+                let known = *by_name
+                    .entry(&symbol.name)
+                    .or_insert(SymbolId(output.symbols.len() as u32));
                 resolved.ids[number][id.index()] = Some(known);
                 if known.index() == output.symbols.len() {
                     resolved.add(output, new, number);
-                } else if let Err(error) = resolved.join(inputs, output.symbol_mut(known), known, new, number) {
+                } else if let Err(error) =
+                    resolved.join(inputs, output.symbol_mut(known), known, new, number)
+                {
                     errors.push(error);
                 }
             }
@@ -101,17 +158,35 @@ impl Resolved {
         output.add_symbol(symbol)
     }
 
-    fn join<'a>(&mut self, inputs: &[LinkInput], old: &mut Symbol<'a>, id: SymbolId, new: Symbol<'a>, input: usize) -> Result<()> {
+    fn join<'a>(
+        &mut self,
+        inputs: &[LinkInput],
+        old: &mut Symbol<'a>,
+        id: SymbolId,
+        new: Symbol<'a>,
+        input: usize,
+    ) -> Result<()> {
         let visibility = narrower(old.visibility, new.visibility);
         match (strength(old), strength(&new)) {
             (0, 0) if new.binding != STB_WEAK => old.binding = new.binding,
             (2, 2) => (old.value, old.size) = (old.value.max(new.value), old.size.max(new.size)),
-            (3, 3) if old.place != Place::Absolute || (new.place, new.value) != (old.place, old.value) => {
-                let (first, second) = (inputs[self.files[id.index()] as usize].name, inputs[input].name);
-                let message = format!("the symbol `{}` is defined twice: in {first} and in {second}; make one local or weak, or rename it", new.name);
+            (3, 3)
+                if old.place != Place::Absolute
+                    || (new.place, new.value) != (old.place, old.value) =>
+            {
+                let (first, second) = (
+                    inputs[self.files[id.index()] as usize].name,
+                    inputs[input].name,
+                );
+                let message = format!(
+                    "the symbol `{}` is defined twice: in {first} and in {second}; make one local or weak, or rename it",
+                    new.name
+                );
                 return Err(Error::new(ErrorKind::DuplicateSymbol, message).about(&new.name));
             }
-            (weaker, stronger) if weaker < stronger => (*old, self.files[id.index()]) = (new, input as u32),
+            (weaker, stronger) if weaker < stronger => {
+                (*old, self.files[id.index()]) = (new, input as u32)
+            }
             _ => {}
         }
         old.visibility = visibility;
@@ -119,18 +194,35 @@ impl Resolved {
     }
 
     /// The target and the addend of a relocation in the output; nothing if the target was dropped.
-    pub fn target(&self, image: &Image, input: usize, homes: &Homes, relocation: &Relocation) -> Option<(RelocationTarget, i64)> {
-        if let Some(id) = relocation.target.symbol().and_then(|id| self.ids[input][id.index()]) {
+    pub fn target(
+        &self,
+        image: &Image,
+        input: usize,
+        homes: &Homes,
+        relocation: &Relocation,
+    ) -> Option<(RelocationTarget, i64)> {
+        if let Some(id) = relocation
+            .target
+            .symbol()
+            .and_then(|id| self.ids[input][id.index()])
+        {
             return Some((RelocationTarget::Symbol(id), relocation.addend));
         }
         let (section, offset, addend) = match relocation.target {
             RelocationTarget::None => return Some((RelocationTarget::None, relocation.addend)),
             // In a section that was taken apart, the addend says which piece is meant.
-            RelocationTarget::Section(section) if homes.is_in_pieces(input, section) => (section, relocation.addend as u64, 0),
-            target => target.position(image).map(|(section, offset)| (section, offset, relocation.addend))?,
+            RelocationTarget::Section(section) if homes.is_in_pieces(input, section) => {
+                (section, relocation.addend as u64, 0)
+            }
+            target => target
+                .position(image)
+                .map(|(section, offset)| (section, offset, relocation.addend))?,
         };
         let (section, offset) = homes.locate(input, section, offset)?;
-        Some((RelocationTarget::Section(section), addend.wrapping_add_unsigned(offset)))
+        Some((
+            RelocationTarget::Section(section),
+            addend.wrapping_add_unsigned(offset),
+        ))
     }
 }
 
@@ -138,23 +230,41 @@ impl Resolved {
 fn define_boundaries(output: &mut Image) {
     for index in 0..output.symbols.len() {
         let symbol = &output.symbols[index];
-        let Some(name) = symbol.name.strip_prefix("__").filter(|_| symbol.place == Place::Undefined) else { continue };
+        let Some(name) = symbol
+            .name
+            .strip_prefix("__")
+            .filter(|_| symbol.place == Place::Undefined)
+        else {
+            continue;
+        };
         let (section, at_end, visibility) = match name.rsplit_once('_') {
-            Some((array @ ("init_array" | "fini_array" | "preinit_array"), edge @ ("start" | "end"))) => (Cow::Owned(format!(".{array}")), edge == "end", STV_HIDDEN),
+            Some((
+                array @ ("init_array" | "fini_array" | "preinit_array"),
+                edge @ ("start" | "end"),
+            )) => (Cow::Owned(format!(".{array}")), edge == "end", STV_HIDDEN),
             _ => match name.split_once('_') {
-                Some((edge @ ("start" | "stop"), section)) => (Cow::Borrowed(section), edge == "stop", STV_PROTECTED),
+                Some((edge @ ("start" | "stop"), section)) => {
+                    (Cow::Borrowed(section), edge == "stop", STV_PROTECTED)
+                }
                 _ => continue,
             },
         };
         let (section, value) = match output.find_section(&section) {
             Some(id) => (Some(id), if at_end { output.section(id).size() } else { 0 }),
             // An absent array is empty, wherever it is.
-            None if visibility == STV_HIDDEN => (output.sections_by_id().find(|(_, section)| section.is_loaded()).map(|(id, _)| id), 0),
+            None if visibility == STV_HIDDEN => (
+                output
+                    .sections_by_id()
+                    .find(|(_, section)| section.is_loaded())
+                    .map(|(id, _)| id),
+                0,
+            ),
             None => (None, 0),
         };
         if let Some(section) = section {
             let symbol = &mut output.symbols[index];
-            (symbol.place, symbol.value, symbol.binding) = (Place::Section(section), value, STB_GLOBAL);
+            (symbol.place, symbol.value, symbol.binding) =
+                (Place::Section(section), value, STB_GLOBAL);
             symbol.visibility = narrower(symbol.visibility, visibility);
         }
     }

@@ -7,8 +7,15 @@ use super::{Frozen, LayoutNotes, ListedString, Pin, Strings};
 use crate::{FileKind, Result};
 
 const VERSION: u64 = 1;
-const FILE_KINDS: [(&str, FileKind); 2] = [("relocatable", FileKind::Relocatable), ("loadable", FileKind::Loadable)];
-const STRING_STYLES: [(&str, Strings); 3] = [("appended", Strings::Appended), ("unique", Strings::Unique), ("merged", Strings::Merged)];
+const FILE_KINDS: [(&str, FileKind); 2] = [
+    ("relocatable", FileKind::Relocatable),
+    ("loadable", FileKind::Loadable),
+];
+const STRING_STYLES: [(&str, Strings); 3] = [
+    ("appended", Strings::Appended),
+    ("unique", Strings::Unique),
+    ("merged", Strings::Merged),
+];
 /// A list goes on in another note of its kind once its line is this long.
 const LINE_LENGTH: usize = 120;
 
@@ -16,11 +23,15 @@ struct Words(std::vec::IntoIter<Word>);
 
 impl Words {
     fn next<T: Value>(&mut self, what: &str) -> Result<T> {
-        self.0.next().ok_or_else(|| mistake(format!("this note lacks {what}")))?.plain()
+        self.0
+            .next()
+            .ok_or_else(|| mistake(format!("this note lacks {what}")))?
+            .plain()
     }
 
     fn list<T: Value>(&mut self, list: &mut Vec<T>) -> Result<()> {
-        self.0.try_for_each(|word| word.plain().map(|item| list.push(item)))
+        self.0
+            .try_for_each(|word| word.plain().map(|item| list.push(item)))
     }
 
     fn options(&mut self, options: &mut impl Options) -> Result<()> {
@@ -47,11 +58,18 @@ impl LayoutNotes {
         let key: String = words.next("a key")?;
         match key.as_str() {
             "wavesmith" => self.parse_version(&mut words)?,
-            "pin" => self.pins.push(Pin { expression: words.next("a label")?, value: words.next("a number")?, reason: words.next("a reason")? }),
+            "pin" => self.pins.push(Pin {
+                expression: words.next("a label")?,
+                value: words.next("a number")?,
+                reason: words.next("a reason")?,
+            }),
             _ => self.parse_layout(&key, &mut words)?,
         }
         match words.0.next() {
-            Some(word) => Err(mistake(format!("unexpected `{}` at the end of this note", word.text.escape_ascii()))),
+            Some(word) => Err(mistake(format!(
+                "unexpected `{}` at the end of this note",
+                word.text.escape_ascii()
+            ))),
             None => Ok(()),
         }
     }
@@ -59,14 +77,24 @@ impl LayoutNotes {
     fn parse_version(&mut self, words: &mut Words) -> Result<()> {
         let version: u64 = words.next("the format version")?;
         if version != VERSION {
-            return Err(mistake(format!("these notes are of format {version}, but this wavesmith knows only format {VERSION}")));
+            return Err(mistake(format!(
+                "these notes are of format {version}, but this wavesmith knows only format {VERSION}"
+            )));
         }
         if let Some(word) = words.0.next() {
             let name: String = word.plain()?;
             let kind = FILE_KINDS.iter().find(|(known, _)| *known == name);
-            let kind = kind.ok_or_else(|| mistake(format!("expected `relocatable` or `loadable`, found `{name}`")))?.1;
+            let kind = kind
+                .ok_or_else(|| {
+                    mistake(format!(
+                        "expected `relocatable` or `loadable`, found `{name}`"
+                    ))
+                })?
+                .1;
             if self.kind.replace(kind).is_some() {
-                return Err(mistake("the source already has the notes of one file; delete those of any other"));
+                return Err(mistake(
+                    "the source already has the notes of one file; delete those of any other",
+                ));
             }
         }
         Ok(())
@@ -83,7 +111,9 @@ impl LayoutNotes {
             "symtab-order" => words.list(&mut self.symtab_order),
             "dynsym-order" => words.list(&mut self.dynsym_order),
             "got" => words.list(&mut self.got),
-            "relocation-order" => words.next("a section").and_then(|name| words.list(self.relocation_order.entry(name).or_default())),
+            "relocation-order" => words
+                .next("a section")
+                .and_then(|name| words.list(self.relocation_order.entry(name).or_default())),
             "section" => words.named(&mut self.sections),
             "symbol" => words.named(&mut self.symbols),
             "debug" => words.named(&mut self.debug),
@@ -91,31 +121,51 @@ impl LayoutNotes {
             "dynamic" => words.another(&mut self.tags),
             "strings" => self.parse_strings(words),
             "frozen" => {
-                self.frozen = Some(Frozen { fingerprint: words.next("a number")?, reason: words.next("a reason")? });
+                self.frozen = Some(Frozen {
+                    fingerprint: words.next("a number")?,
+                    reason: words.next("a reason")?,
+                });
                 Ok(())
             }
-            _ => Err(mistake(format!("unknown note `{key}`; a comment that starts with `;@` is read as a note"))),
+            _ => Err(mistake(format!(
+                "unknown note `{key}`; a comment that starts with `;@` is read as a note"
+            ))),
         }?;
         match self.kind {
             Some(_) => Ok(()),
-            None => Err(mistake(format!("the note `{key}` needs the line `;@ wavesmith {VERSION} loadable` or `relocatable` before it"))),
+            None => Err(mistake(format!(
+                "the note `{key}` needs the line `;@ wavesmith {VERSION} loadable` or `relocatable` before it"
+            ))),
         }
     }
 
     fn parse_strings(&mut self, words: &mut Words) -> Result<()> {
-        let table = self.strings.entry(words.next("a section")?).or_insert(Strings::Listed(Vec::new()));
+        let table = self
+            .strings
+            .entry(words.next("a section")?)
+            .or_insert(Strings::Listed(Vec::new()));
         let style: String = words.next("a style")?;
-        match (STRING_STYLES.into_iter().find(|(name, _)| *name == style), table) {
+        match (
+            STRING_STYLES.into_iter().find(|(name, _)| *name == style),
+            table,
+        ) {
             (Some((_, style)), table) => *table = style,
             (None, Strings::Listed(list)) if style == "listed" => {
                 for word in &mut words.0 {
                     list.push(match word.value {
                         Some(text) if word.text == b"unused" => ListedString { text, used: false },
-                        _ => ListedString { text: word.plain()?, used: true },
+                        _ => ListedString {
+                            text: word.plain()?,
+                            used: true,
+                        },
                     });
                 }
             }
-            _ => return Err(mistake(format!("expected one of `appended`, `unique`, `merged` and `listed` for each table, found `{style}`"))),
+            _ => {
+                return Err(mistake(format!(
+                    "expected one of `appended`, `unique`, `merged` and `listed` for each table, found `{style}`"
+                )));
+            }
         }
         Ok(())
     }
@@ -148,19 +198,46 @@ impl LayoutNotes {
             print_list(&start(key, None), list, Value::print, out);
         }
         for (section, cuts) in &self.relocation_order {
-            print_list(&start("relocation-order", Some(section)), cuts, Value::print, out);
+            print_list(
+                &start("relocation-order", Some(section)),
+                cuts,
+                Value::print,
+                out,
+            );
         }
-        self.sections.iter().for_each(|(name, note)| print_options("section", Some(name), note, out));
-        self.symbols.iter().for_each(|(name, note)| print_options("symbol", Some(name), note, out));
-        self.strings.iter().for_each(|(name, style)| print_strings(name, style, out));
-        self.segments.iter().for_each(|note| print_options("segment", None, note, out));
-        self.tags.iter().for_each(|note| print_options("dynamic", None, note, out));
-        self.debug.iter().for_each(|(name, note)| print_options("debug", Some(name), note, out));
+        self.sections
+            .iter()
+            .for_each(|(name, note)| print_options("section", Some(name), note, out));
+        self.symbols
+            .iter()
+            .for_each(|(name, note)| print_options("symbol", Some(name), note, out));
+        self.strings
+            .iter()
+            .for_each(|(name, style)| print_strings(name, style, out));
+        self.segments
+            .iter()
+            .for_each(|note| print_options("segment", None, note, out));
+        self.tags
+            .iter()
+            .for_each(|note| print_options("dynamic", None, note, out));
+        self.debug
+            .iter()
+            .for_each(|(name, note)| print_options("debug", Some(name), note, out));
         for pin in &self.pins {
-            print_guard(start("pin", Some(&pin.expression)), pin.value, &pin.reason, out);
+            print_guard(
+                start("pin", Some(&pin.expression)),
+                pin.value,
+                &pin.reason,
+                out,
+            );
         }
         if let Some(frozen) = &self.frozen {
-            print_guard(start("frozen", None), frozen.fingerprint, &frozen.reason, out);
+            print_guard(
+                start("frozen", None),
+                frozen.fingerprint,
+                &frozen.reason,
+                out,
+            );
         }
     }
 }
@@ -198,7 +275,13 @@ fn print_list<T>(start: &[u8], list: &[T], print: fn(&T, &mut Vec<u8>), out: &mu
 fn print_strings(table: &str, style: &Strings, out: &mut Vec<u8>) {
     let mut start = start("strings", Some(table));
     start.push(b' ');
-    start.extend(STRING_STYLES.iter().find(|(_, known)| known == style).map_or("listed", |(name, _)| name).bytes());
+    start.extend(
+        STRING_STYLES
+            .iter()
+            .find(|(_, known)| known == style)
+            .map_or("listed", |(name, _)| name)
+            .bytes(),
+    );
     let print = |string: &ListedString, out: &mut Vec<u8>| {
         out.extend(if string.used { "" } else { "unused=" }.bytes());
         string.text.print(out);
@@ -224,7 +307,8 @@ mod tests {
 
     fn parse(text: &str) -> Result<LayoutNotes> {
         let mut notes = LayoutNotes::default();
-        text.lines().try_for_each(|line| notes.parse_line(&line[2..]))?;
+        text.lines()
+            .try_for_each(|line| notes.parse_line(&line[2..]))?;
         Ok(notes)
     }
 
@@ -256,12 +340,21 @@ mod tests {
 
     #[test]
     fn mistakes_are_named() {
-        let error = |line| parse(&format!(";@ wavesmith 1 loadable\n;@ {line}")).unwrap_err().to_string();
+        let error = |line| {
+            parse(&format!(";@ wavesmith 1 loadable\n;@ {line}"))
+                .unwrap_err()
+                .to_string()
+        };
         assert!(error("sektions .text").contains("unknown note `sektions`"));
         assert!(error("section .text colour=red").contains("unknown key `colour`"));
         assert!(error("header os-abi=256").contains("0 to 0xff"));
         assert!(error("symbol \"a").contains("not closed"));
         assert!(error("wavesmith 2").contains("format 2"));
-        assert!(parse(";@ got a").unwrap_err().to_string().contains("before it"));
+        assert!(
+            parse(";@ got a")
+                .unwrap_err()
+                .to_string()
+                .contains("before it")
+        );
     }
 }

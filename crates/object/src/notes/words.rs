@@ -20,7 +20,10 @@ impl Word {
     pub fn plain<T: Value>(self) -> Result<T> {
         match self.value {
             None => T::parse(Some(self.text)),
-            Some(_) => Err(mistake(format!("the option `{}` is not expected here", self.text.escape_ascii()))),
+            Some(_) => Err(mistake(format!(
+                "the option `{}` is not expected here",
+                self.text.escape_ascii()
+            ))),
         }
     }
 }
@@ -57,7 +60,10 @@ pub(super) fn split(line: &str) -> Result<Vec<Word>> {
 fn escaped(bytes: &mut impl Iterator<Item = u8>) -> Option<u8> {
     match bytes.next()? {
         byte @ (b'"' | b'\\') => Some(byte),
-        b'x' => Some((char::from(bytes.next()?).to_digit(16)? * 16 + char::from(bytes.next()?).to_digit(16)?) as u8),
+        b'x' => Some(
+            (char::from(bytes.next()?).to_digit(16)? * 16
+                + char::from(bytes.next()?).to_digit(16)?) as u8,
+        ),
         _ => None,
     }
 }
@@ -79,7 +85,11 @@ impl Value for Vec<u8> {
 }
 
 pub(super) fn print_text(text: &[u8], out: &mut Vec<u8>) {
-    if !text.is_empty() && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.$-#[]".contains(byte)) {
+    if !text.is_empty()
+        && text
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_.$-#[]".contains(byte))
+    {
         return out.extend(text);
     }
     out.push(b'"');
@@ -135,15 +145,24 @@ macro_rules! number {
 number!(u8, u16, u32, u64, i64);
 
 fn parse_number(text: &str) -> Option<i128> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
-    let magnitude = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16)).ok()?;
+    let (sign, digits) = text
+        .strip_prefix('-')
+        .map_or((1, text), |digits| (-1, digits));
+    let magnitude = digits
+        .strip_prefix("0x")
+        .map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16))
+        .ok()?;
     Some(sign * i128::from(magnitude))
 }
 
 fn print_number(number: i128, out: &mut Vec<u8>) {
     let sign = if number < 0 { "-" } else { "" };
     // Writing to a vector cannot fail.
-    let _ = if number.abs() < 10 { write!(out, "{number}") } else { write!(out, "{sign}{:#x}", number.abs()) };
+    let _ = if number.abs() < 10 {
+        write!(out, "{number}")
+    } else {
+        write!(out, "{sign}{:#x}", number.abs())
+    };
 }
 
 /// Declares a number that is written as its name where it has one.

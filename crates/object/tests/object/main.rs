@@ -5,7 +5,8 @@ mod round_trip;
 
 use wavesmith_object::elf::*;
 use wavesmith_object::{
-    ElfFile, FileKind, Header, Image, LinkOptions, Place, Relocation, RelocationKind, RelocationTarget, Section, SectionId, Symbol, SymbolId, write,
+    ElfFile, FileKind, Header, Image, LinkOptions, Place, Relocation, RelocationKind,
+    RelocationTarget, Section, SectionId, Symbol, SymbolId, write,
 };
 use wavesmith_target::Target;
 
@@ -13,19 +14,44 @@ const CODE: u64 = SHF_ALLOC | SHF_EXECINSTR;
 const DATA: u64 = SHF_ALLOC | SHF_WRITE;
 
 fn empty(target: &str) -> Image<'static> {
-    Image::new(Header::new(&Target::parse(target).unwrap(), ELFOSABI_AMDGPU_HSA, 5))
+    Image::new(Header::new(
+        &Target::parse(target).unwrap(),
+        ELFOSABI_AMDGPU_HSA,
+        5,
+    ))
 }
 
 fn section(image: &mut Image, name: &str, flags: u64, align: u64, data: &[u8]) -> SectionId {
-    image.add_section(Section { align, data: data.to_vec().into(), ..Section::new(name.to_owned(), SHT_PROGBITS, flags) })
+    image.add_section(Section {
+        align,
+        data: data.to_vec().into(),
+        ..Section::new(name.to_owned(), SHT_PROGBITS, flags)
+    })
 }
 
 fn global(image: &mut Image, name: &str, place: Place, value: u64) -> SymbolId {
-    image.add_symbol(Symbol { name: name.to_owned().into(), place, value, binding: STB_GLOBAL, ..Symbol::default() })
+    image.add_symbol(Symbol {
+        name: name.to_owned().into(),
+        place,
+        value,
+        binding: STB_GLOBAL,
+        ..Symbol::default()
+    })
 }
 
-fn refer(image: &mut Image, section: SectionId, offset: u64, kind: RelocationKind, symbol: SymbolId) {
-    image.section_mut(section).relocations.push(Relocation { offset, kind, target: RelocationTarget::Symbol(symbol), addend: 0 });
+fn refer(
+    image: &mut Image,
+    section: SectionId,
+    offset: u64,
+    kind: RelocationKind,
+    symbol: SymbolId,
+) {
+    image.section_mut(section).relocations.push(Relocation {
+        offset,
+        kind,
+        target: RelocationTarget::Symbol(symbol),
+        addend: 0,
+    });
 }
 
 /// Code that reaches a variable through the global offset table, and data that points at both kinds of symbol.
@@ -48,5 +74,10 @@ fn written(image: &Image, kind: FileKind) -> Vec<u8> {
 }
 
 fn address(file: &ElfFile, name: &str) -> u64 {
-    file.symbols().unwrap().iter().find(|symbol| symbol.name == name).unwrap_or_else(|| panic!("no symbol {name}")).value
+    file.symbols()
+        .unwrap()
+        .iter()
+        .find(|symbol| symbol.name == name)
+        .unwrap_or_else(|| panic!("no symbol {name}"))
+        .value
 }

@@ -7,25 +7,57 @@ use crate::support::{Run, Scratch, have};
 /// A kernel `k` with this code, these descriptor lines, and a source file for `.loc`.
 fn kernel(cpu: &str, code: &str, descriptor: &str) -> Scratch {
     let scratch = Scratch::new();
-    let head = format!(".amdgcn_target \"amdgcn-amd-amdhsa--{cpu}\"\n.file 1 \"a.c\"\n.file 2 \"b.h\"\n.globl k\n.p2align 8\n.type k,@function\nk:\n");
+    let head = format!(
+        ".amdgcn_target \"amdgcn-amd-amdhsa--{cpu}\"\n.file 1 \"a.c\"\n.file 2 \"b.h\"\n.globl k\n.p2align 8\n.type k,@function\nk:\n"
+    );
     let counts = ".amdhsa_next_free_vgpr .amdgcn.next_free_vgpr\n.amdhsa_next_free_sgpr .amdgcn.next_free_sgpr";
-    let descriptor = if descriptor.contains("next_free") { descriptor.to_owned() } else { format!("{counts}\n{descriptor}") };
-    scratch.write("k.s", format!("{head}{}\n.rodata\n.p2align 6\n.amdhsa_kernel k\n{descriptor}\n.end_amdhsa_kernel\n", code.replace("; ", "\n")));
+    let descriptor = if descriptor.contains("next_free") {
+        descriptor.to_owned()
+    } else {
+        format!("{counts}\n{descriptor}")
+    };
+    scratch.write(
+        "k.s",
+        format!(
+            "{head}{}\n.rodata\n.p2align 6\n.amdhsa_kernel k\n{descriptor}\n.end_amdhsa_kernel\n",
+            code.replace("; ", "\n")
+        ),
+    );
     scratch
 }
 
 fn instrument(scratch: &Scratch, options: &str) -> Run {
-    scratch.run(&format!("wavesmith instrument k.s {options} --map map.json -o out.s"))
+    scratch.run(&format!(
+        "wavesmith instrument k.s {options} --map map.json -o out.s"
+    ))
 }
 
 /// The mnemonics of the result, with `.` for `s_nop 0` and `:` for a branch target.
 fn outline(scratch: &Scratch) -> String {
     let word = |line: &str| match line.trim() {
         "s_nop 0" => Some(".".to_owned()),
-        label if label.ends_with(':') => scratch.text("out.s").lines().any(|other| other.contains("branch") && other.ends_with(&label[..label.len() - 1])).then(|| ":".to_owned()),
-        text => text.split(' ').next().filter(|word| line.starts_with('\t') && word.starts_with(char::is_alphabetic) && word.contains('_')).map(str::to_owned),
+        label if label.ends_with(':') => scratch
+            .text("out.s")
+            .lines()
+            .any(|other| other.contains("branch") && other.ends_with(&label[..label.len() - 1]))
+            .then(|| ":".to_owned()),
+        text => text
+            .split(' ')
+            .next()
+            .filter(|word| {
+                line.starts_with('\t')
+                    && word.starts_with(char::is_alphabetic)
+                    && word.contains('_')
+            })
+            .map(str::to_owned),
     };
-    scratch.text("out.s").lines().filter(|line| !line.contains(" = ")).filter_map(word).collect::<Vec<_>>().join(" ")
+    scratch
+        .text("out.s")
+        .lines()
+        .filter(|line| !line.contains(" = "))
+        .filter_map(word)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn map(scratch: &Scratch) -> Value {
@@ -45,11 +77,29 @@ fn no_ops_go_before_each_statement_and_branches_land_on_them() {
     for cpu in ["gfx600", "gfx900", "gfx1030"] {
         let scratch = kernel(cpu, LOOP, "");
         instrument(&scratch, "--insert-nops").ok();
-        assert_eq!(outline(&scratch), "s_mov_b32 . . s_mov_b32 : . . s_add_u32 . . s_cmp_lt_u32 v_mov_b32_e32 s_cbranch_scc1 . . s_endpgm");
+        assert_eq!(
+            outline(&scratch),
+            "s_mov_b32 . . s_mov_b32 : . . s_add_u32 . . s_cmp_lt_u32 v_mov_b32_e32 s_cbranch_scc1 . . s_endpgm"
+        );
         let map = map(&scratch);
         let start = map["addresses"][0]["new"].as_u64().unwrap();
-        let sites = map["sites"].as_array().unwrap().iter().map(|site| json!([site["address"].as_u64().unwrap() - start, site["kernel"], site["file"], site["line"]]));
-        assert_eq!(Value::from_iter(sites), json!([[4, "k", "a.c", 2], [16, "k", "a.c", 3], [28, "k", "b.h", 3], [48, "k", "a.c", 4]]));
+        let sites = map["sites"].as_array().unwrap().iter().map(|site| {
+            json!([
+                site["address"].as_u64().unwrap() - start,
+                site["kernel"],
+                site["file"],
+                site["line"]
+            ])
+        });
+        assert_eq!(
+            Value::from_iter(sites),
+            json!([
+                [4, "k", "a.c", 2],
+                [16, "k", "a.c", 3],
+                [28, "k", "b.h", 3],
+                [48, "k", "a.c", 4]
+            ])
+        );
         assert_eq!(map["addresses"][4]["new"], json!(start + 56));
     }
 }
@@ -63,9 +113,21 @@ fn one_no_op_follows_the_rule_of_llvm_6() {
     let head = ".hsa_code_object_version 2,1; .hsa_code_object_isa 8,0,3,\"AMD\",\"AMDGPU\"; .file 1 \"a.cl\"; .file 2 \"b.cl\"; .p2align 8";
     scratch.write("k.s", format!("{head}; {code}\n").replace("; ", "\n"));
     instrument(&scratch, "--cpu gfx803 --insert-nops=1 --reserve-vgprs 4").ok();
-    assert_eq!(outline(&scratch), "s_mov_b32 . s_not_b32 s_brev_b32 s_abs_i32 . s_wqm_b32 . s_endpgm");
+    assert_eq!(
+        outline(&scratch),
+        "s_mov_b32 . s_not_b32 s_brev_b32 s_abs_i32 . s_wqm_b32 . s_endpgm"
+    );
     let text = scratch.text("out.s");
-    assert!(["reserved_vgpr_first = 1", "reserved_vgpr_count = 4", "workitem_vgpr_count = 5"].iter().all(|field| text.contains(field)), "{text}");
+    assert!(
+        [
+            "reserved_vgpr_first = 1",
+            "reserved_vgpr_count = 4",
+            "workitem_vgpr_count = 5"
+        ]
+        .iter()
+        .all(|field| text.contains(field)),
+        "{text}"
+    );
 }
 
 #[test]
@@ -91,37 +153,78 @@ fn a_delay_hint_skips_the_no_ops_at_a_label() {
 
 #[test]
 fn a_gfx1010_branch_never_comes_to_span_0x3f_words() {
-    let scratch = kernel("gfx1010", "s_cbranch_scc0 end; .loc 1 1; .rept 61; s_mov_b32 s0, 0; .endr; end:; s_endpgm", "");
+    let scratch = kernel(
+        "gfx1010",
+        "s_cbranch_scc0 end; .loc 1 1; .rept 61; s_mov_b32 s0, 0; .endr; end:; s_endpgm",
+        "",
+    );
     instrument(&scratch, "--insert-nops").ok();
     assert!(outline(&scratch).starts_with("s_cbranch_scc0 . . . s_mov_b32"));
 }
 
 #[test]
 fn without_lines_it_says_how_to_get_them() {
-    instrument(&kernel("gfx900", "s_endpgm", ""), "--insert-nops").exits(1).says("no line information").says("-g");
-    instrument(&kernel("gfx900", "s_endpgm", ""), "").exits(2).says("--insert-nops");
+    instrument(&kernel("gfx900", "s_endpgm", ""), "--insert-nops")
+        .exits(1)
+        .says("no line information")
+        .says("-g");
+    instrument(&kernel("gfx900", "s_endpgm", ""), "")
+        .exits(2)
+        .says("--insert-nops");
 }
 
 #[test]
 fn reserved_registers_lie_above_those_of_callees() {
-    let scratch = kernel("gfx900", "v_mov_b32 v3, 0; s_call_b64 s[30:31], f; s_endpgm; .type f,@function; f:; v_mov_b32 v22, s40; s_setpc_b64 s[30:31]", "");
-    instrument(&scratch, "--reserve-vgprs 8 --reserve-sgprs 4").ok().says("v[23:30] and s[44:47]").says("from 10 to 8");
-    let expected = json!({"name": "k", "reserved_vgprs": {"first": 23, "count": 8}, "reserved_sgprs": {"first": 44, "count": 4}, "old_occupancy": 10, "occupancy": 8});
+    let scratch = kernel(
+        "gfx900",
+        "v_mov_b32 v3, 0; s_call_b64 s[30:31], f; s_endpgm; .type f,@function; f:; v_mov_b32 v22, s40; s_setpc_b64 s[30:31]",
+        "",
+    );
+    instrument(&scratch, "--reserve-vgprs 8 --reserve-sgprs 4")
+        .ok()
+        .says("v[23:30] and s[44:47]")
+        .says("from 10 to 8");
+    let expected = json!({
+        "name": "k",
+        "reserved_vgprs": {"first": 23, "count": 8},
+        "reserved_sgprs": {"first": 44, "count": 4},
+        "old_occupancy": 10,
+        "occupancy": 8,
+    });
     assert_eq!(map(&scratch)["kernels"][0], expected);
     assert!(scratch.text("out.s").contains(".amdhsa_next_free_vgpr 32"));
-    instrument(&scratch, "--reserve-vgprs 234").exits(1).says("uses 23 of the 256").says("leaves 233");
-    instrument(&scratch, "--reserve-sgprs 60").exits(1).says("of the 102");
-    instrument(&scratch, "--reserve-vgprs 1 --kernel f").exits(1).says("not a kernel");
+    instrument(&scratch, "--reserve-vgprs 234")
+        .exits(1)
+        .says("uses 23 of the 256")
+        .says("leaves 233");
+    instrument(&scratch, "--reserve-sgprs 60")
+        .exits(1)
+        .says("of the 102");
+    instrument(&scratch, "--reserve-vgprs 1 --kernel f")
+        .exits(1)
+        .says("not a kernel");
     let unknown = kernel("gfx900", "s_swappc_b64 s[30:31], s[4:5]; s_endpgm", "");
-    instrument(&unknown, "--reserve-vgprs 1").exits(1).says("callee").says("not known");
+    instrument(&unknown, "--reserve-vgprs 1")
+        .exits(1)
+        .says("callee")
+        .says("not known");
 }
 
 #[test]
 fn the_agprs_move_up_with_the_accumulation_offset() {
-    let scratch = kernel("gfx942", "v_accvgpr_write_b32 a15, v5; s_endpgm", ".amdhsa_next_free_vgpr 24\n.amdhsa_next_free_sgpr 8\n.amdhsa_accum_offset 8");
-    instrument(&scratch, "--reserve-vgprs 8").ok().says("v[6:13]");
+    let scratch = kernel(
+        "gfx942",
+        "v_accvgpr_write_b32 a15, v5; s_endpgm",
+        ".amdhsa_next_free_vgpr 24\n.amdhsa_next_free_sgpr 8\n.amdhsa_accum_offset 8",
+    );
+    instrument(&scratch, "--reserve-vgprs 8")
+        .ok()
+        .says("v[6:13]");
     let text = scratch.text("out.s");
-    assert!(text.contains(".amdhsa_accum_offset 16") && text.contains(".amdhsa_next_free_vgpr 32"), "{text}");
+    assert!(
+        text.contains(".amdhsa_accum_offset 16") && text.contains(".amdhsa_next_free_vgpr 32"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -130,19 +233,47 @@ fn directives_ask_for_the_same_and_options_win() {
     let scratch = kernel("gfx900", &format!("{requests}; {LOOP}"), "");
     instrument(&scratch, "--reserve-vgprs 5").ok();
     let map = map(&scratch);
-    assert_eq!(json!([map["sites"][0]["size"], map["kernels"][0]["reserved_vgprs"]["count"], map["kernels"][0]["reserved_sgprs"]["count"]]), json!([8, 5, 2]));
-    instrument(&kernel("gfx900", "s_endpgm; f:; s_endpgm; .amdgpu_tools_insert_nops f", ""), "").exits(1).says("kernel");
+    assert_eq!(
+        json!([
+            map["sites"][0]["size"],
+            map["kernels"][0]["reserved_vgprs"]["count"],
+            map["kernels"][0]["reserved_sgprs"]["count"]
+        ]),
+        json!([8, 5, 2])
+    );
+    instrument(
+        &kernel(
+            "gfx900",
+            "s_endpgm; f:; s_endpgm; .amdgpu_tools_insert_nops f",
+            "",
+        ),
+        "",
+    )
+    .exits(1)
+    .says("kernel");
 }
 
 #[test]
 fn the_example_counts_blocks_on_every_generation() {
-    for cpu in ["gfx600", "gfx803", "gfx908", "gfx1030", "gfx1100", "gfx1201", "gfx1250"] {
-        let scratch = kernel(cpu, "s_cmp_eq_u32 s0, 0; s_cbranch_execz skip; v_mov_b32 v1, 0; skip:; s_cselect_b32 s1, 1, 2; s_endpgm", "");
+    for cpu in [
+        "gfx600", "gfx803", "gfx908", "gfx1030", "gfx1100", "gfx1201", "gfx1250",
+    ] {
+        let scratch = kernel(
+            cpu,
+            "s_cmp_eq_u32 s0, 0; s_cbranch_execz skip; v_mov_b32 v1, 0; skip:; s_cselect_b32 s1, 1, 2; s_endpgm",
+            "",
+        );
         scratch.copy("examples/count-blocks/start.s");
         scratch.copy("examples/count-blocks/count.s");
-        instrument(&scratch, "--reserve-sgprs 2 --at block --insert count.s --at entry --insert start.s").ok();
+        instrument(
+            &scratch,
+            "--reserve-sgprs 2 --at block --insert count.s --at entry --insert start.s",
+        )
+        .ok();
         let count = "s_cselect_b32 s_add_u32 s_cmp_lg_u32";
-        let expected = format!("s_mov_b32 {count} s_cmp_eq_u32 s_cbranch_execz {count} v_mov_b32_e32 : {count} s_cselect_b32 s_endpgm");
+        let expected = format!(
+            "s_mov_b32 {count} s_cmp_eq_u32 s_cbranch_execz {count} v_mov_b32_e32 : {count} s_cselect_b32 s_endpgm"
+        );
         assert_eq!(outline(&scratch).replace("_co_", "_"), expected, "{cpu}");
     }
 }
@@ -150,10 +281,24 @@ fn the_example_counts_blocks_on_every_generation() {
 #[test]
 fn snippets_know_their_site_and_go_where_a_pattern_matches() {
     let scratch = kernel("gfx900", LOOP, "");
-    snippet(&scratch, "--reserve-vgprs 1 --at s_mov_*,s_endpgm", "v_mov_b32 v[tool.vgpr], 10 + tool.site").ok();
-    assert!((10..13).all(|site| scratch.text("out.s").contains(&format!("v_mov_b32_e32 v2, {site}\n"))));
-    snippet(&scratch, "--at v_nothing", "s_nop 0").exits(1).says("no instruction matches");
-    snippet(&scratch, "--at exit", "v_mov_b32 v[tool.vgpr], 0").exits(1).says("snippet.s:1").says("--reserve-vgprs");
+    snippet(
+        &scratch,
+        "--reserve-vgprs 1 --at s_mov_*,s_endpgm",
+        "v_mov_b32 v[tool.vgpr], 10 + tool.site",
+    )
+    .ok();
+    assert!((10..13).all(|site| {
+        scratch
+            .text("out.s")
+            .contains(&format!("v_mov_b32_e32 v2, {site}\n"))
+    }));
+    snippet(&scratch, "--at v_nothing", "s_nop 0")
+        .exits(1)
+        .says("no instruction matches");
+    snippet(&scratch, "--at exit", "v_mov_b32 v[tool.vgpr], 0")
+        .exits(1)
+        .says("snippet.s:1")
+        .says("--reserve-vgprs");
 }
 
 #[test]
@@ -174,7 +319,10 @@ fn a_snippet_that_would_break_the_kernel_is_refused() {
         ("v_mov_b32 v[tool.vgpr], v2", "v2"),
         ("s_endpgm", "leaves the snippet"),
         ("s_setreg_imm32_b32 hwreg(HW_REG_MODE), 0", "changes how"),
-        ("s_mov_b32 s[tool.sgpr], m0; s_mov_b32 m0, 0; s_cbranch_scc0 1f; s_mov_b32 m0, s[tool.sgpr]; 1:", "clobber m0"),
+        (
+            "s_mov_b32 s[tool.sgpr], m0; s_mov_b32 m0, 0; s_cbranch_scc0 1f; s_mov_b32 m0, s[tool.sgpr]; 1:",
+            "clobber m0",
+        ),
     ] {
         snippet(&scratch, at, code).exits(1).says(message);
     }
@@ -185,6 +333,35 @@ fn a_snippet_that_would_break_the_kernel_is_refused() {
     ] {
         snippet(&scratch, at, code).ok();
     }
+    snippet(&scratch, "--at exit", "global_store_dword v[0:1], v0, off").ok();
+}
+
+#[test]
+fn a_function_takes_snippets_only_with_the_registers_of_all_its_callers() {
+    let second = ".p2align 8; .type j,@function; j:; v_mov_b32 v9, 0; s_call_b64 s[30:31], f; s_endpgm; .type f,@function; f:; s_setpc_b64 s[30:31]";
+    let descriptor = ".rodata; .amdhsa_kernel j; .amdhsa_next_free_vgpr 10; .amdhsa_next_free_sgpr 32; .end_amdhsa_kernel";
+    let code = format!("s_call_b64 s[30:31], f; s_endpgm; {second}; {descriptor}");
+    let (scratch, mark) = (kernel("gfx900", &code, ""), "v_mov_b32 v[tool.vgpr], 0");
+    snippet(&scratch, "--reserve-vgprs 1 --at block", mark)
+        .ok()
+        .says("v10 in `k`")
+        .says("v10 in `j`");
+    snippet(&scratch, "--reserve-vgprs 1 --kernel k --at block", mark)
+        .ok()
+        .says("v1 in `k`");
+    assert_eq!(map(&scratch)["sites"].as_array().unwrap().len(), 1);
+    let uneven = kernel(
+        "gfx900",
+        &format!("{code}; .amdgpu_tools_num_reserved_vgpr k, 1"),
+        "",
+    );
+    snippet(&uneven, "--at block", mark)
+        .exits(1)
+        .says("different numbers");
+    let exported = kernel("gfx900", &format!("{code}; .globl f"), "");
+    snippet(&exported, "-c --reserve-vgprs 1 --at block", mark)
+        .exits(1)
+        .says("link first");
 }
 
 #[test]
@@ -195,15 +372,39 @@ fn instrumenting_and_linking_can_be_done_in_either_order() {
     let scratch = Scratch::new();
     scratch.copy("crates/wavesmith/tests/inputs/instrument/calls.c");
     scratch.copy("examples/count-blocks/count.s");
-    for cpu in ["gfx700", "gfx900", "gfx942", "gfx1010", "gfx1100", "gfx1201", "gfx1250"] {
-        scratch.run(&format!("clang-22 -target amdgcn-amd-amdhsa -mcpu={cpu} -nogpulib -O2 -g -fPIC -S calls.c")).ok();
+    for cpu in [
+        "gfx700", "gfx900", "gfx942", "gfx1010", "gfx1100", "gfx1201", "gfx1250",
+    ] {
+        scratch
+            .run(&format!(
+                "clang-22 -target amdgcn-amd-amdhsa -mcpu={cpu} -nogpulib -O2 -g -fPIC -S calls.c"
+            ))
+            .ok();
         scratch.run("wavesmith as calls.s -o plain.co").ok();
-        for options in ["--insert-nops", "--kernel first --kernel second --reserve-vgprs 3 --reserve-sgprs 2 --at block --insert count.s"] {
-            scratch.run(&format!("wavesmith instrument {options} calls.s -o early.o")).ok();
+        for options in [
+            "--insert-nops",
+            "--kernel first --kernel second --reserve-vgprs 3 --reserve-sgprs 2 --at block --insert count.s",
+        ] {
+            scratch
+                .run(&format!(
+                    "wavesmith instrument {options} calls.s -o early.o"
+                ))
+                .ok();
             scratch.run("wavesmith link early.o -o early.co").ok();
-            scratch.run(&format!("wavesmith instrument {options} plain.co -o late.co")).ok();
-            assert!(scratch.read("early.co") == scratch.read("late.co") && scratch.read("late.co") != scratch.read("plain.co"), "{cpu} {options}");
+            scratch
+                .run(&format!(
+                    "wavesmith instrument {options} plain.co -o late.co"
+                ))
+                .ok();
+            assert!(
+                scratch.read("early.co") == scratch.read("late.co")
+                    && scratch.read("late.co") != scratch.read("plain.co"),
+                "{cpu} {options}"
+            );
         }
-        scratch.run("wavesmith instrument --reserve-vgprs 1 plain.co -o late.co").exits(1).says("`indirect`");
+        scratch
+            .run("wavesmith instrument --reserve-vgprs 1 plain.co -o late.co")
+            .exits(1)
+            .says("`indirect`");
     }
 }

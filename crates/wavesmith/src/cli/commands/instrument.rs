@@ -93,7 +93,9 @@ struct Subject<'a> {
 
 pub fn run(args: Args) -> Result {
     if args.at.len() != args.insert.len() {
-        return Err(Failure::usage("each --insert needs its own --at, and each --at its own --insert"));
+        return Err(Failure::usage(
+            "each --insert needs its own --at, and each --at its own --insert",
+        ));
     }
     if args.map.as_ref() == Some(&args.output) {
         return Err(Failure::usage("--map and -o name the same file"));
@@ -102,18 +104,36 @@ pub fn run(args: Args) -> Result {
     let subject = args.subject(&input)?;
     let options = args.options(&subject).about(input.name())?;
     if options.asks_nothing() && subject.requests.is_empty() {
-        return Err(Failure::usage("there is nothing to do: give --insert-nops, --reserve-vgprs, --reserve-sgprs, or --at and --insert"));
+        return Err(Failure::usage(
+            "there is nothing to do: give --insert-nops, --reserve-vgprs, --reserve-sgprs, or --at and --insert",
+        ));
     }
-    let done = match wavesmith_instrument::instrument(&subject.bytes, &options, &subject.requests, &mut Folders(&args.source.include)) {
+    let done = match wavesmith_instrument::instrument(
+        &subject.bytes,
+        &options,
+        &subject.requests,
+        &mut Folders(&args.source.include),
+    ) {
         Ok(done) => done,
-        Err(error) => return source::print_messages(error.diagnostics.iter().map(source::message)).and(Err(Failure::Reported)),
+        Err(error) => {
+            return source::print_messages(error.diagnostics.iter().map(source::message))
+                .and(Err(Failure::Reported));
+        }
     };
     let bytes = match args.text || has_extension(&args.output, "s") {
-        true => wavesmith_dis::disassemble(&done.bytes, subject.target, wavesmith_dis::Options::default())?,
+        true => wavesmith_dis::disassemble(
+            &done.bytes,
+            subject.target,
+            wavesmith_dis::Options::default(),
+        )?,
         false => done.bytes,
     };
     // The map's file is opened first, so that a mistake in its name leaves no output without a map.
-    let map_file = args.map.as_deref().map(|path| output::Output::create(Some(path))).transpose()?;
+    let map_file = args
+        .map
+        .as_deref()
+        .map(|path| output::Output::create(Some(path)))
+        .transpose()?;
     output::write(&args.output, &bytes)?;
     if let Some(mut file) = map_file {
         serde_json::to_writer_pretty(&mut file, &done.map).map_err(std::io::Error::from)?;
@@ -125,39 +145,67 @@ pub fn run(args: Args) -> Result {
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+    path.extension()
+        .is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 impl Args {
     fn subject<'a>(&self, input: &'a Input) -> Result<Subject<'a>> {
         if ElfFile::is_code_object(input) {
             if self.relocatable && !ElfFile::parse(input).about(input.name())?.is_relocatable() {
-                return Err(Failure::usage("-c is for source; a linked code object stays linked"));
+                return Err(Failure::usage(
+                    "-c is for source; a linked code object stays linked",
+                ));
             }
-            return Ok(Subject { bytes: Cow::Borrowed(input), target: self.target.target()?, requests: Vec::new() });
+            return Ok(Subject {
+                bytes: Cow::Borrowed(input),
+                target: self.target.target()?,
+                requests: Vec::new(),
+            });
         }
         if wavesmith_container::is_container(input) {
             let help = "take them out with `wavesmith extract`, instrument them, and put them back with `wavesmith repack`";
-            return Err(Failure::new(format_args!("{} is not one code object; if it holds some, {help}", input.name())));
+            return Err(Failure::new(format_args!(
+                "{} is not one code object; if it holds some, {help}",
+                input.name()
+            )));
         }
         let assembly = self.source.assemble(input, &self.target, false)?;
-        let kind = if self.relocatable || has_extension(&self.output, "o") { FileKind::Relocatable } else { assembly.file_kind() };
+        let kind = if self.relocatable || has_extension(&self.output, "o") {
+            FileKind::Relocatable
+        } else {
+            assembly.file_kind()
+        };
         match assembly.write(kind, &LinkOptions::default()) {
-            Ok(bytes) => Ok(Subject { bytes: Cow::Owned(bytes), target: assembly.target, requests: assembly.tool_requests }),
-            Err(errors) => source::print_messages(errors.iter().map(source::message)).and(Err(Failure::Reported)),
+            Ok(bytes) => Ok(Subject {
+                bytes: Cow::Owned(bytes),
+                target: assembly.target,
+                requests: assembly.tool_requests,
+            }),
+            Err(errors) => source::print_messages(errors.iter().map(source::message))
+                .and(Err(Failure::Reported)),
         }
     }
 
     fn options(&self, subject: &Subject) -> Result<Options> {
         let insertion = |(at, path): (&String, &PathBuf)| {
             let file = Input::open(path)?;
-            Ok(Insertion { at: at.as_str().into(), name: file.name().to_owned(), source: file.to_vec() })
+            Ok(Insertion {
+                at: at.as_str().into(),
+                name: file.name().to_owned(),
+                source: file.to_vec(),
+            })
         };
         Ok(Options {
             nops: self.insert_nops.map(Nops),
             reserve_vgprs: self.reserve_vgprs,
             reserve_sgprs: self.reserve_sgprs,
-            insertions: self.at.iter().zip(&self.insert).map(insertion).collect::<Result<_>>()?,
+            insertions: self
+                .at
+                .iter()
+                .zip(&self.insert)
+                .map(insertion)
+                .collect::<Result<_>>()?,
             kernels: self.kernel_symbols(subject)?,
             target: subject.target,
             statements: self.statements.map(|rule| match rule {
@@ -173,11 +221,27 @@ impl Args {
             return Ok(Vec::new());
         }
         let lifted = wavesmith_object::lift_for_reading(&subject.bytes)?;
-        let program = Program::of_file(&lifted, wavesmith_dis::target_of(&lifted.image, subject.target)?);
-        let kernels = || program.functions().iter().filter(|function| function.kernel.is_some()).map(|function| program.name(function));
+        let program = Program::of_file(
+            &lifted,
+            wavesmith_dis::target_of(&lifted.image, subject.target)?,
+        );
+        let kernels = || {
+            program
+                .functions()
+                .iter()
+                .filter(|function| function.kernel.is_some())
+                .map(|function| program.name(function))
+        };
         let matching = |pattern: &String| {
-            let symbols: Vec<String> = kernels().filter(|symbol| names_kernel(pattern, symbol)).map(str::to_owned).collect();
-            if symbols.is_empty() { vec![pattern.clone()] } else { symbols }
+            let symbols: Vec<String> = kernels()
+                .filter(|symbol| names_kernel(pattern, symbol))
+                .map(str::to_owned)
+                .collect();
+            if symbols.is_empty() {
+                vec![pattern.clone()]
+            } else {
+                symbols
+            }
         };
         Ok(self.kernel.iter().flat_map(matching).collect())
     }
@@ -191,10 +255,16 @@ fn report(map: &Map) -> Result<()> {
     };
     source::print_messages(map.kernels.iter().map(|kernel| {
         let ranges = [('v', kernel.reserved_vgprs), ('s', kernel.reserved_sgprs)];
-        let ranges: Vec<String> = ranges.into_iter().filter_map(|(letter, reserved)| Some(range(letter, reserved?))).collect();
+        let ranges: Vec<String> = ranges
+            .into_iter()
+            .filter_map(|(letter, reserved)| Some(range(letter, reserved?)))
+            .collect();
         let text = format!("reserved {} in `{}`", ranges.join(" and "), kernel.name);
         match kernel.occupancy < kernel.old_occupancy {
-            true => Message::warning(format_args!("{text}, whose occupancy falls from {} to {} waves per SIMD", kernel.old_occupancy, kernel.occupancy)),
+            true => Message::warning(format_args!(
+                "{text}, whose occupancy falls from {} to {} waves per SIMD",
+                kernel.old_occupancy, kernel.occupancy
+            )),
             false => Message::note(text),
         }
     }))

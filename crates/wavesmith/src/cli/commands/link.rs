@@ -24,14 +24,37 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let files = args.inputs.iter().map(Input::open).collect::<Result<Vec<_>>>()?;
-    let images = files.iter().map(|file| Image::read(file).about(file.name())).collect::<Result<Vec<_>>>()?;
-    let inputs: Vec<_> = files.iter().zip(&images).map(|(file, image)| LinkInput { name: file.name(), image }).collect();
-    let linked = wavesmith_object::link(&inputs, &LinkOptions { allow_undefined: args.allow_undefined }).map_err(|errors| {
+    let files = args
+        .inputs
+        .iter()
+        .map(Input::open)
+        .collect::<Result<Vec<_>>>()?;
+    let images = files
+        .iter()
+        .map(|file| Image::read(file).about(file.name()))
+        .collect::<Result<Vec<_>>>()?;
+    let inputs: Vec<_> = files
+        .iter()
+        .zip(&images)
+        .map(|(file, image)| LinkInput {
+            name: file.name(),
+            image,
+        })
+        .collect();
+    let linked = wavesmith_object::link(
+        &inputs,
+        &LinkOptions {
+            allow_undefined: args.allow_undefined,
+        },
+    )
+    .map_err(|errors| {
         for error in errors.iter() {
             let mut message = Message::error(error);
             if error.kind() == ErrorKind::UndefinedSymbol && !args.allow_undefined {
-                message.help.push("add the object that defines it, or pass --allow-undefined if the loader will".to_owned());
+                message.help.push(
+                    "add the object that defines it, or pass --allow-undefined if the loader will"
+                        .to_owned(),
+                );
             }
             message.print();
         }
