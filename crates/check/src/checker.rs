@@ -3,7 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::finding::{Note, Notes};
-use crate::{Finding, Options, Place, check_resources, descriptor_of, hazards, paths, waits};
+use crate::{
+    Finding, Options, Place, check_resources, descriptor_of, errata, hazards, paths, waits,
+};
 use wavesmith_flow::{self as flow, Entry, Jump, Kind, Placed};
 use wavesmith_isa::{Flow, Inst, Style};
 use wavesmith_object::Image;
@@ -111,8 +113,18 @@ impl<'a> Checker<'a> {
                         .iter()
                         .any(|register| register.name == "queue_ptr")
                 });
-        waits::check(&program.target(), code, flat_may_reach_lds, &mut notes);
+        let context = waits::Context {
+            flat_may_reach_lds,
+            is_first: descriptor.is_some() || function.symbol.is_none(),
+        };
+        waits::check(&program.target(), code, context, &mut notes);
         hazards::check(&mut self.hazards, code, &mut notes);
+        errata::check(
+            program.target().processor,
+            descriptor.as_ref(),
+            code,
+            &mut notes,
+        );
         paths::exits(program, function, code, &mut notes);
         if let Some(descriptor) = &descriptor {
             paths::unwritten_reads(descriptor, code, &mut notes);

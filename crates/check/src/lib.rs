@@ -6,6 +6,7 @@
 mod baseline;
 mod checker;
 mod dependency;
+mod errata;
 mod finding;
 mod fix;
 mod hazards;

@@ -134,7 +134,18 @@ pub(crate) fn unwritten_reads(
 fn needs_value(inst: &Inst, access: &Access) -> bool {
     let accumulates =
         || inst.class() == Class::Matrix || inst.has(Tag::Dot) || inst.mnemonic().contains("mac_");
-    access.role != Role::Destination || accumulates()
+    // Most messages, and the instructions that only move data between lanes, ignore M0.
+    let ignores_m0 = || {
+        inst.class() == Class::Control
+            || ["permute", "swizzle"]
+                .iter()
+                .any(|word| inst.mnemonic().contains(word))
+    };
+    match access.role {
+        Role::Destination => accumulates(),
+        Role::Implicit if access.registers.first == scalar::M0 => !ignores_m0(),
+        _ => true,
+    }
 }
 
 fn initial(descriptor: &KernelDescriptor) -> RegisterSet {

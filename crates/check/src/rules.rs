@@ -30,11 +30,13 @@ rules! { WAITS:
     WAIT_SOURCE "wait-source" Error "A register is written while an export or memory instruction may still read it"
     WAIT_ALU "wait-alu" Error "In expert scheduling mode, a memory instruction uses a VGPR that the vector ALU may not have written"
     WAIT_FLAT_LDS "wait-flat-lds" Warning "On gfx7 and gfx8, a flat load that may come from LDS is waited for only with `vmcnt`"
+    WAIT_LDS_TRANSFER "wait-lds-transfer" Error "LDS is read when all that can have filled it are loads from memory that nothing has waited for"
     NEEDLESS_WAIT "needless-wait" Warning "A wait can never stall, because nothing that it counts is in flight"
 }
 
 rules! { RESOURCES:
     VGPR_COUNT "vgpr-count" Error "A kernel, or a function that it calls, uses a VGPR or AGPR beyond the descriptor's"
+    ACCUM_OFFSET "accum-offset" Error "A kernel uses a VGPR at or above `accum_offset`, where its AGPRs lie"
     SGPR_COUNT "sgpr-count" Error "A kernel, or a function that it calls, uses an SGPR beyond the descriptor's"
     LDS_SIZE "lds-size" Error "A kernel asks for more LDS than the GPU has"
     METADATA_MISMATCH "metadata-mismatch" Error "The descriptor and the metadata disagree on LDS, scratch, the size of the arguments or the wave size"
@@ -44,6 +46,8 @@ rules! { RESOURCES:
     MISALIGNED "misaligned" Error "A kernel's entry, its descriptor or a pointer argument is not aligned"
     RUNS_OFF_END "runs-off-end" Error "A path runs past a function's last instruction"
     BAD_BRANCH "bad-branch" Error "A branch lands inside an instruction, or outside the code"
+    BRANCH_OFFSET "branch-offset" Error "On gfx1010 to gfx1013, a branch has the offset 0x3f, which these GPUs can take wrongly"
+    SHIFT_LAST_VGPR "shift-last-vgpr" Error "On gfx90a, a 64-bit shift takes its amount from the last allocated VGPR, which that GPU misreads"
     UNDECODABLE "undecodable" Warning "Execution reaches bytes that are no instruction of this GPU, so what follows is checked without what came before"
     READ_BEFORE_WRITE "read-before-write" Warning "A kernel reads a register that nothing has written on any path"
     EXCESS_REGISTERS "excess-registers" Warning "A descriptor declares more registers than the code uses, and that costs occupancy"

@@ -86,19 +86,19 @@ fn step(
     if code.form(index).is_call {
         latches.fill(Latch::default());
     }
+    if code.form(index).may.iter().all(|may| may & cases == 0) {
+        return;
+    }
     let slot = |bit: usize| (cases & ((1 << bit) - 1)).count_ones() as usize;
-    let where_set = |latches: &[Latch], field: fn(&Latch) -> Scalars| {
-        let set = each(cases)
-            .zip(latches)
-            .filter(|(_, latch)| field(latch) != 0);
-        set.map(|(bit, _)| 1 << bit).sum::<Cases>()
-    };
     let hits = |part, among| {
         each(code.matching(index, part, among))
             .map(move |bit| (bit, touched(code, index, code.table.cases[bit], part)))
     };
 
-    let pending = where_set(latches, |latch| latch.pending);
+    let pending: Cases = each(cases)
+        .zip(latches.iter())
+        .map(|(bit, latch)| Cases::from(latch.pending != 0) << bit)
+        .sum();
     if pending != 0 {
         for (bit, scalars) in hits(Part::Then, pending) {
             let latch = &mut latches[slot(bit)];

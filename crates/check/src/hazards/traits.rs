@@ -35,10 +35,11 @@ const fn by_operands(
     }
 }
 
-/// Numbers of hardware registers. STATE_PRIV is gfx12's.
+/// Numbers of hardware registers. STATE_PRIV and the exception flags are gfx12's.
 const STATUS: u32 = 2;
 const TRAPSTS: u32 = 3;
 const STATE_PRIV: u32 = 4;
+const EXCEPTION_FLAGS: [u32; 2] = [17, 18];
 const VSKIP: u32 = 1 << 28;
 /// Source operand codes.
 const VCCZ: u32 = 251;
@@ -58,6 +59,7 @@ pub(super) static TRAITS: &[Trait] = &[
     by_form("branch", |i| {
         matches!(i.flow(), Flow::Branch | Flow::ConditionalBranch)
     }),
+    by_form("load", |i| i.has(Tag::Load)),
     by_form("trans", |i| i.has(Tag::Transcendental)),
     by_form("double", |i| i.has(Tag::Double)),
     by_form("dot", |i| i.has(Tag::Dot)),
@@ -95,9 +97,12 @@ pub(super) static TRAITS: &[Trait] = &[
     ),
     by_operands("reads-vccz", is_valu, |i, _| has_source(i, VCCZ)),
     by_operands("reads-execz", is_valu, |i, _| has_source(i, EXECZ)),
-    by_operands("reads-sgpr", is_valu, |_, all| {
-        all.iter().any(|a| a.reads && is_sgpr(a))
-    }),
+    by_operands("keeps-lanes", |i| i.has(Tag::Dpp), |i, _| keeps_lanes(i)),
+    by_operands(
+        "reads-sgpr",
+        |_| true,
+        |_, all| all.iter().any(|a| a.reads && is_sgpr(a)),
+    ),
     by_operands("writes-sgpr", is_valu, |_, all| {
         all.iter().any(|a| a.writes && is_sgpr(a))
     }),
@@ -107,6 +112,9 @@ pub(super) static TRAITS: &[Trait] = &[
     by_operands("hwreg-trapsts", names_hwreg, |i, _| hwreg(i) == TRAPSTS),
     by_operands("hwreg-status", names_hwreg, |i, _| {
         [STATUS, STATE_PRIV].contains(&hwreg(i))
+    }),
+    by_operands("hwreg-exceptions", names_hwreg, |i, _| {
+        EXCEPTION_FLAGS.contains(&hwreg(i))
     }),
     by_operands("hwreg-vskip", names_hwreg, |i, _| sets_vskip(i)),
     by_operands("va_vdst(0)", Dependency::may_wait, |i, _| {
@@ -194,6 +202,12 @@ fn holds_wide_data(inst: &Inst, accesses: &[Access]) -> bool {
         _ => false,
     };
     accesses.iter().any(wide) && !accesses.iter().any(slow)
+}
+
+/// Whether a DPP instruction can leave lanes unwritten: by its masks, or for want of `bound_ctrl`. These are gfx9's bits.
+fn keeps_lanes(inst: &Inst) -> bool {
+    const WRITES_ALL: u32 = 0xff << 24 | 1 << 19;
+    inst.word(1) & WRITES_ALL != WRITES_ALL
 }
 
 fn has_source(inst: &Inst, code: u32) -> bool {

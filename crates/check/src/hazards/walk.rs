@@ -5,6 +5,7 @@ use super::description::{Case, Need, Part};
 use super::pair::Pair;
 use super::passes::passes;
 use super::table::{Cases, Marked, each};
+use crate::finding::common;
 use wavesmith_isa::{Class, Registers};
 
 /// No walk visits more instructions, which keeps the whole check linear. Only a long stretch with no vector
@@ -135,7 +136,10 @@ impl Walk<'_> {
         let code = self.code;
         let form = code.form(index);
         if (form.may[Part::Then as usize] | form.may[Part::Until as usize]) & path.open != 0 {
-            path.open &= !code.matching(index, Part::Until, path.open);
+            for bit in each(code.matching(index, Part::Until, path.open)) {
+                path.open &=
+                    !(Cases::from(self.is_settled_by(code.table.cases[bit], index)) << bit);
+            }
             for bit in each(code.matching(index, Part::Then, path.open)) {
                 self.meet(code.table.cases[bit], index, path);
             }
@@ -155,6 +159,20 @@ impl Walk<'_> {
             path.valu = path.valu.saturating_add(form.is_valu.into());
             path.trans = path.trans.saturating_add(form.is_trans.into());
         }
+    }
+
+    fn is_settled_by(&self, case: &Case, index: usize) -> bool {
+        let (Some(mut open), Some(settled)) = (
+            self.code.selected(self.producer, case, Part::First),
+            self.code.selected(index, case, Part::Until),
+        ) else {
+            return true;
+        };
+        open.all(|a| {
+            settled.clone().any(|b| {
+                a.registers.overlaps(b.registers) && common(a.registers, b.registers) == a.registers
+            })
+        })
     }
 
     /// A matrix instruction that accumulates in place onto the same registers finishes later, and takes over.
@@ -226,7 +244,7 @@ impl Walk<'_> {
                         && same_half(a.half, b.half)
                         && holds(Some((a.registers, b.registers)))
                 })?;
-                Some(Some(crate::finding::common(a.registers, b.registers)))
+                Some(Some(common(a.registers, b.registers)))
             }
             (Some(mut only), None) | (None, Some(mut only)) => only
                 .next()

@@ -144,6 +144,8 @@ impl Review<'_> {
                 );
             }
         }
+        // Code that outgrows its descriptor has a finding of its own.
+        let fits = kernel.usage.vgprs.end <= descriptor.arch_vgprs();
         for (key, stated, used, allocated) in [
             (
                 "vgpr_count",
@@ -168,7 +170,7 @@ impl Review<'_> {
                 Some(stated) if stated > allocated.into() => {
                     format!("its descriptor allocates {allocated}")
                 }
-                Some(stated) if stated < used.into() && used <= allocated => {
+                Some(stated) if stated < used.into() && used <= allocated && fits => {
                     format!("its code uses {used}")
                 }
                 _ => continue,

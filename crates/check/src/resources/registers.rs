@@ -33,8 +33,13 @@ impl Review<'_> {
                 }
                 _ => raise_all,
             };
+            let rule = if usage.vgprs.end <= descriptor.vgprs() && descriptor.agprs() > 0 {
+                rules::ACCUM_OFFSET
+            } else {
+                rules::VGPR_COUNT
+            };
             self.beyond(
-                rules::VGPR_COUNT,
+                rule,
                 kernel,
                 ('v', usage.vgprs),
                 descriptor.arch_vgprs(),

@@ -78,6 +78,14 @@ impl Flight {
     }
 
     pub(super) fn wait(&mut self, tally: Tally, count: u8) {
+        self.complete(tally, count);
+        for entry in self.pending.iter_mut().filter(|entry| entry.tally == tally) {
+            entry.waited = Some(entry.waited.map_or(count, |lowest| lowest.min(count)));
+        }
+    }
+
+    /// Forgets what is done once a counter is down to `count`.
+    pub(super) fn complete(&mut self, tally: Tally, count: u8) {
         let covered = |entry: &Pending| entry.tally == tally && entry.younger >= count;
         // An operation that has completed has read its sources, and so have those before it.
         let guards_source = |entry: &Pending| {
@@ -98,12 +106,7 @@ impl Flight {
             self.pending
                 .retain(|entry| !(guards_source(entry) && done.contains(&entry.producer)));
         }
-        self.pending.retain_mut(|entry| {
-            if entry.tally == tally {
-                entry.waited = Some(entry.waited.map_or(count, |lowest| lowest.min(count)));
-            }
-            !covered(entry)
-        });
+        self.pending.retain(|entry| !covered(entry));
     }
 
     pub(super) fn join(&mut self, other: &Flight) -> bool {

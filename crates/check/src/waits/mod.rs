@@ -2,6 +2,7 @@
 
 mod flight;
 mod model;
+mod transfers;
 
 use crate::dependency::Dependency;
 use crate::finding::{Note, Notes, common, register_name};
@@ -33,15 +34,18 @@ enum Event {
     },
 }
 
-pub(crate) fn check(
-    target: &Target,
-    function: &Function,
-    flat_may_reach_lds: bool,
-    notes: &mut Notes,
-) {
+/// What the file around a function tells of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
+    pub flat_may_reach_lds: bool,
+    /// It is a kernel or a bare piece of code, not something that is called.
+    pub is_first: bool,
+}
+
+pub(crate) fn check(target: &Target, function: &Function, context: Context, notes: &mut Notes) {
     let model = Model::new(
         target,
-        flat_may_reach_lds && notes.wants(&rules::WAIT_FLAT_LDS),
+        context.flat_may_reach_lds && notes.wants(&rules::WAIT_FLAT_LDS),
     );
     let mut events: Vec<Vec<Event>> = vec![Vec::new(); function.blocks().len()];
     function.solve_forward(
@@ -69,6 +73,7 @@ pub(crate) fn check(
         },
         Flight::join,
     );
+    transfers::check(&model, function, context.is_first, notes);
     for event in events.into_iter().flatten() {
         notes.push(match event {
             Event::Early { index, conflicts } => describe(&model, function, index, &conflicts),
@@ -226,9 +231,13 @@ impl Visit<'_> {
         });
         // Going on as if the wait were there makes one mistake one finding.
         for (entry, _) in &conflicts {
-            self.flight.wait(entry.tally, entry.younger);
+            self.flight.complete(entry.tally, entry.younger);
         }
-        self.events.push(Event::Early { index, conflicts });
+        // The hardware itself holds back a memory instruction that overwrites the source of an earlier one.
+        conflicts.retain(|(entry, _)| !(entry.tally == XCNT && is_vmem(inst)));
+        if !conflicts.is_empty() {
+            self.events.push(Event::Early { index, conflicts });
+        }
     }
 
     fn producer(&self, entry: &Pending) -> &Inst {
@@ -249,7 +258,7 @@ impl Visit<'_> {
             Tally::VmVsrc => {
                 access.writes && !(is_memory && is_vmem(inst) == is_vmem(self.producer(entry)))
             }
-            XCNT => access.writes && !is_vmem(inst),
+
             _ if !entry.fills => access.writes,
             // A load that keeps part of its destination does so when it lands.
             _ if access.writes && access.role == Role::Destination => {
@@ -303,9 +312,10 @@ impl Visit<'_> {
                 most.saturating_add(1)
             };
             let is_result = counter != Counter::Export || inst.class() == Class::LdsDirect;
-            if is_result && (model.flat_may_reach_lds || !model.is_doubtful(inst, tally)) {
+            if is_result {
+                let is_believed = model.flat_may_reach_lds || !model.is_doubtful(inst, tally);
                 self.track(index, tally, stream, |a| {
-                    a.writes && a.role != Role::Implicit
+                    is_believed && a.writes && a.role != Role::Implicit
                 });
             }
         }

@@ -65,7 +65,6 @@ impl Model {
 
     pub(super) fn stream(&self, inst: &Inst, counter: Counter) -> Stream {
         match inst.class() {
-            Class::Flat if counter == Counter::Lgkm && self.major < 10 => Stream::Unordered,
             Class::Flat if self.major == 9 => Stream::Unordered,
             Class::Flat if matches!(counter, Counter::Lgkm | Counter::Ds) => Stream::Lds,
             Class::Lds if self.is_gds(inst) => Stream::Gds,

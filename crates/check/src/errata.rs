@@ -1,0 +1,62 @@
+//! Single instructions that one GPU executes wrongly. LLVM 22 avoids each of them.
+
+use crate::finding::{Note, Notes};
+use crate::rules;
+use wavesmith_abi::KernelDescriptor;
+use wavesmith_flow::Function;
+use wavesmith_isa::{File, Role};
+use wavesmith_target::Processor;
+
+/// In bytes.
+const FAULTY_BRANCH_OFFSET: i32 = 0x3f * 4;
+const SHIFTS: [&str; 3] = ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"];
+
+pub(crate) fn check(
+    processor: &Processor,
+    descriptor: Option<&KernelDescriptor>,
+    code: &Function,
+    notes: &mut Notes,
+) {
+    match (processor.version, descriptor) {
+        ([10, 1, _], _) => branches(code, notes),
+        ([9, 0, 10], Some(descriptor)) => shifts(descriptor.vgprs() - 1, code, notes),
+        _ => {}
+    }
+}
+
+fn branches(code: &Function, notes: &mut Notes) {
+    for last in code.blocks().iter().map(|block| block.insts.end - 1) {
+        let inst = &code.insts()[last].inst;
+        if inst.branch_offset() == Some(FAULTY_BRANCH_OFFSET) {
+            let message = format!(
+                "`{}` has the offset 0x3f, which this GPU can take wrongly",
+                inst.mnemonic()
+            );
+            notes.push(
+                Note::new(rules::BRANCH_OFFSET, last, message)
+                    .helped("put `s_nop 0` after it, and branch to a label"),
+            );
+        }
+    }
+}
+
+fn shifts(last_vgpr: u32, code: &Function, notes: &mut Notes) {
+    for (index, placed) in code.insts().iter().enumerate() {
+        let mut amounts = code
+            .accesses(index)
+            .iter()
+            .filter(|a| a.role == Role::Source0 && a.registers.file == File::Vgpr);
+        if amounts.any(|a| u32::from(a.registers.first) == last_vgpr)
+            && SHIFTS.contains(&placed.inst.mnemonic())
+        {
+            let message = format!(
+                "`{}` takes its amount from v{last_vgpr}, the last VGPR of the allocation",
+                placed.inst.mnemonic()
+            );
+            notes.push(
+                Note::new(rules::SHIFT_LAST_VGPR, index, message)
+                    .helped("keep the amount in another register"),
+            );
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One sound kernel, spoilt in one way at a time.
+
+use crate::{assembling, check};
+use wavesmith_asm::{NoFiles, assemble};
+use wavesmith_check::{Options, check_file, resource_warnings};
+
+const KERNEL: &str = "
+.text
+.globl k
+.p2align 8
+.type k,@function
+k:
+    v_mov_b32 v3, v0
+    s_mov_b32 s7, s0
+    s_call_b64 s[4:5], helper
+    s_endpgm
+.type helper,@function
+helper:
+    v_mov_b32 v1, 0
+    s_setpc_b64 s[4:5]
+.rodata
+.p2align 6
+.amdhsa_kernel k
+    .amdhsa_user_sgpr_kernarg_segment_ptr 1
+    .amdhsa_kernarg_size 16
+    .amdhsa_group_segment_fixed_size 64
+    .amdhsa_next_free_vgpr 8
+    .amdhsa_next_free_sgpr 8
+    .amdhsa_accum_offset 4
+.end_amdhsa_kernel
+.amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - .name: k
+    .symbol: k.kd
+    .kernarg_segment_size: 16
+    .kernarg_segment_align: 8
+    .group_segment_fixed_size: 64
+    .private_segment_fixed_size: 0
+    .wavefront_size: 64
+    .sgpr_count: 14
+    .vgpr_count: 4
+    .max_flat_workgroup_size: 256
+    .args:
+      - {.name: data, .size: 8, .offset: 0, .value_kind: global_buffer}
+      - {.name: count, .size: 4, .offset: 12, .value_kind: by_value}
+.end_amdgpu_metadata
+";
+
+/// What is replaced, by what, and the one rule that then fires.
+#[rustfmt::skip]
+const MISTAKES: &[(&str, &str, &str)] = &[
+    ("v3, v0", "v8, v0", "vgpr-count"),
+    ("v1, 0", "v8, 0", "vgpr-count"),
+    ("v_mov_b32 v3, v0", "v_accvgpr_write_b32 a4, v0", "vgpr-count"),
+    ("v3, v0", "v4, v0", "accum-offset"),
+    ("s7, s0", "s10, s0", "sgpr-count"),
+    ("fixed_size 64", "fixed_size 128", "metadata-mismatch"),
+    ("fixed_size: 0", "fixed_size: 4", "metadata-mismatch"),
+    ("kernarg_size 16", "kernarg_size 24", "metadata-mismatch"),
+    ("wavefront_size: 64", "wavefront_size: 32", "metadata-mismatch"),
+    ("vgpr_count: 4", "vgpr_count: 3", "metadata-registers"),
+    ("sgpr_count: 14", "sgpr_count: 17", "metadata-registers"),
+    ("offset: 12", "offset: 4", "argument-layout"),
+    ("offset: 12", "offset: 16", "argument-layout"),
+    ("offset: 0", "offset: 2", "misaligned"),
+    (".p2align 8", ".p2align 8\ns_endpgm", "misaligned"),
+    (".symbol: k.kd", ".symbol: other.kd", "missing-symbol"),
+    (".symbol: k.kd", ".symbol: k.kd\n    .device_enqueue_symbol: handle", "missing-symbol"),
+    ("s_setpc_b64 s[4:5]", "s_cbranch_scc0 helper", "runs-off-end"),
+    ("v_mov_b32 v3, v0", "s_cbranch_scc0 1\nv_mov_b32 v3, 1000", "bad-branch"),
+    ("v_mov_b32 v1, 0", "v_mov_b32 v1, 0\n.long 0xffffffff", "undecodable"),
+    ("v3, v0", "v3, v2", "read-before-write"),
+    ("next_free_vgpr 8", "next_free_vgpr 200", "excess-registers"),
+];
+
+fn rules(text: &str) -> String {
+    let rules: Vec<&str> = check("gfx942", text)
+        .iter()
+        .map(|finding| finding.rule)
+        .collect();
+    rules.join(" ")
+}
+
+#[test]
+fn each_mistake_is_one_finding() {
+    assert_eq!(rules(KERNEL), "");
+    for (old, new, rule) in MISTAKES {
+        assert!(KERNEL.contains(old), "{old}");
+        assert_eq!(rules(&KERNEL.replace(old, new)), *rule, "{new}");
+    }
+    assert_eq!(
+        rules(
+            &KERNEL
+                .replace("fixed_size 64", "fixed_size 65540")
+                .replace("fixed_size: 64", "fixed_size: 65540")
+        ),
+        "lds-size"
+    );
+}
+
+#[test]
+fn errata_belong_to_their_gpus() {
+    let rules = |gpu, text: &str| {
+        check(gpu, text)
+            .iter()
+            .map(|finding| finding.rule)
+            .collect::<Vec<_>>()
+    };
+    let shift = KERNEL
+        .replace("accum_offset 4", "accum_offset 8")
+        .replace("vgpr_count: 4", "vgpr_count: 8");
+    let shift = shift.replace(
+        "v_mov_b32 v3, v0",
+        "v_mov_b32 v7, v0\nv_lshlrev_b64 v[2:3], v7, 1",
+    );
+    assert_eq!(
+        (rules("gfx90a", &shift), rules("gfx942", &shift)),
+        (vec!["shift-last-vgpr"], vec![])
+    );
+    let branch = ".long 0xbf84003f\n.fill 64, 4, 0x7e000000";
+    assert_eq!(
+        (rules("gfx1010", branch), rules("gfx1030", branch)),
+        (vec!["branch-offset"], vec![])
+    );
+}
+
+#[test]
+fn the_linked_file_has_the_findings_of_its_source() {
+    let text = KERNEL.replace("v1, 0", "v8, 0");
+    let assembly = assemble("k.s", text.as_bytes(), &assembling("gfx942"), &mut NoFiles);
+    let bytes = assembly
+        .write(assembly.file_kind(), &Default::default())
+        .unwrap();
+    let findings = check_file(&bytes, None, &Options::default()).unwrap();
+    assert_eq!(findings[0].message, check("gfx942", &text)[0].message);
+    assert_eq!(findings[0].place.address.unwrap() % 256, 16);
+}
+
+#[test]
+fn the_assembler_gets_warnings_of_what_breaks_a_kernel() {
+    let warnings = |text: String| {
+        let assembly = assemble("k.s", text.as_bytes(), &assembling("gfx942"), &mut NoFiles);
+        let findings = resource_warnings(&assembly, &Options::default());
+        findings
+            .iter()
+            .map(|finding| (finding.rule, finding.is_error()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        warnings(KERNEL.replace("v3, v0", "v9, v0")),
+        [("vgpr-count", false)]
+    );
+    assert_eq!(
+        warnings(KERNEL.replace("s_endpgm", "s_branch 1f\n1: v_nop\n.size k, .-k")),
+        [("runs-off-end", false)]
+    );
+    assert_eq!(
+        warnings(KERNEL.replace("next_free_vgpr 8", "next_free_vgpr 200")),
+        []
+    );
+}
