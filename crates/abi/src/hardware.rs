@@ -10,8 +10,6 @@ pub struct Hardware {
     pub max_lds: u32,
     /// Bytes of LDS that the work-groups of a compute unit, or a work-group processor, share.
     pub shared_lds: u32,
-    /// LDS is allocated in multiples of this many bytes.
-    pub lds_granule: u32,
     /// Vector registers that one wave can have, AGPRs included where they share the file.
     pub max_vgprs: u32,
     /// Vector registers that the waves of one SIMD share.
@@ -76,16 +74,15 @@ impl Hardware {
             [10, ..3, _] => (512 * narrow, 4 * narrow),
             _ => (512 * narrow, 8 * narrow),
         };
-        let (max_lds, lds_granule) = match version {
-            [6, ..] => (32 << 10, 256),
-            [9, 5, _] => (160 << 10, 1280),
-            _ if gfx125 => (320 << 10, 2048),
-            _ => (64 << 10, 512),
+        let max_lds = match version {
+            [6, ..] => 32 << 10,
+            [9, 5, _] => 160 << 10,
+            _ if gfx125 => 320 << 10,
+            _ => 64 << 10,
         };
         Hardware {
             max_lds,
             shared_lds: if paired { 2 * max_lds } else { max_lds },
-            lds_granule,
             max_vgprs: if gfx125 {
                 512 * narrow
             } else if unified {

@@ -200,11 +200,6 @@ impl KernelDescriptor {
         self.is_set(DYNAMIC_STACK)
     }
 
-    /// Whether the wave gets scratch memory set up.
-    pub fn enables_scratch(&self) -> bool {
-        self.is_set(PRIVATE_SEGMENT)
-    }
-
     fn prefetch_bits(&self) -> Option<Bits> {
         match self.target.processor.major() {
             ..11 => None,

@@ -9,6 +9,8 @@ use crate::{Error, Result};
 
 /// How many edits from a key of the schema an unknown key is taken for a slip.
 const SLIP: usize = 2;
+/// A generator repeats its slip in every kernel, and the first few say it all.
+const MAX_WARNINGS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -137,7 +139,9 @@ impl Validator<'_, '_> {
         for key in unknown {
             let written = String::from_utf8_lossy(self.document.text(key).unwrap_or_default());
             let meant = nearest(&written, absent().map(|key| key.name), SLIP);
-            if self.open && meant.is_none() {
+            let is_fatal = !self.open
+                || absent().any(|key| Some(key.name) == meant && key.need == Need::Required);
+            if !is_fatal && (meant.is_none() || self.warnings.len() == MAX_WARNINGS) {
                 continue;
             }
             let error = self.document.error(
@@ -149,9 +153,7 @@ impl Validator<'_, '_> {
                 ),
             );
             let error = error.suggest(&written, absent().map(|key| key.name));
-            if !self.open
-                || absent().any(|key| Some(key.name) == meant && key.need == Need::Required)
-            {
+            if is_fatal {
                 return Err(error);
             }
             self.warnings.push(error);

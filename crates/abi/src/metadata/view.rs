@@ -76,13 +76,6 @@ pub struct Argument {
     pub access: Option<Cow<'static, str>>,
 }
 
-impl Argument {
-    /// Whether the runtime supplies it, not the caller.
-    pub fn is_hidden(&self) -> bool {
-        self.kind.starts_with("hidden_")
-    }
-}
-
 /// Reads a metadata note. Any other note gives `None`.
 pub(super) fn parse<'a>(note: &'a Note) -> Result<Option<(Format, Document<'a>)>> {
     let format = match note.payload() {

@@ -134,23 +134,6 @@ impl<'a> Note<'a> {
             _ => return None,
         })
     }
-
-    /// Major and minor, if this is the note of `.hsa_code_object_version`.
-    pub fn code_object_version(&self) -> Option<[u32; 2]> {
-        self.payload()
-            .filter(|&payload| payload == Payload::Version)?;
-        Some([word(&self.desc, 0)?, word(&self.desc, 4)?])
-    }
-
-    /// Major, minor and stepping as stored, if this is the note of `.hsa_code_object_isa`.
-    ///
-    /// For gfx900 to gfx906 an odd stepping means the GPU before it with XNACK on.
-    pub fn isa_version(&self) -> Option<[u8; 3]> {
-        self.payload()
-            .filter(|&payload| payload == Payload::IsaVersion)?;
-        let part = |at| u8::try_from(word(&self.desc, at)?).ok();
-        Some([part(4)?, part(8)?, part(12)?])
-    }
 }
 
 /// A directive that makes a note.

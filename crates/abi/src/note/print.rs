@@ -165,7 +165,7 @@ impl Note<'_> {
         let mut habits = Habits::default();
         let (directive, operands, given) = match payload {
             Payload::Version => {
-                let [major, minor] = self.code_object_version()?;
+                let [major, minor] = [word(desc, 0)?, word(desc, 4)?];
                 (
                     NoteDirective::CodeObjectVersion,
                     format!("{major}, {minor}"),

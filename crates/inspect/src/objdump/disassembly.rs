@@ -11,12 +11,13 @@ use wavesmith_target::Target;
 
 use super::labels::{Label, Labels};
 use super::lines::SourceLines;
+use super::memo::Memo;
 use super::relocations::Described;
 use super::tables::printable;
 use super::{Dump, Result, hex};
 
 /// Where the comment with the address and the words starts, counting the tab as one.
-const COMMENT_COLUMN: usize = 60;
+pub(super) const COMMENT_COLUMN: usize = 60;
 /// A run of at least this many zeros is shown as `...`.
 const SKIPPED_ZEROS: usize = 8;
 
@@ -26,6 +27,7 @@ struct Walk<'w, 'a> {
     labels: &'w Labels<'a>,
     target: Target,
     isa: Isa,
+    memo: &'w mut Memo,
     /// Those not shown yet, the next one last. Their offsets count from the start of the section.
     relocations: Vec<Described>,
 }
@@ -39,6 +41,13 @@ impl<'a> Dump<'a> {
         let mut lines = table
             .as_ref()
             .map(|table| SourceLines::new(table, self.symbols));
+        let mut memo = Memo::new(
+            file.sections
+                .iter()
+                .filter(|section| section.is_code())
+                .map(|section| section.size)
+                .sum(),
+        );
         let relocation_sections = self.relocation_sections();
         for section in file
             .sections
@@ -70,6 +79,7 @@ impl<'a> Dump<'a> {
                     labels: &labels,
                     target,
                     isa,
+                    memo: &mut memo,
                     relocations,
                 },
                 lines.as_mut(),
@@ -226,7 +236,6 @@ impl<'a> Dump<'a> {
         mut lines: Option<&mut SourceLines>,
     ) -> Result {
         let section = walk.section;
-        let redirects = walk.target.processor.is_gfx125_family();
         // What `s_set_vgpr_msb` last set, as far as straight-line code shows it.
         let mut high_bits = 0;
         let mut offset = range.start;
@@ -261,19 +270,15 @@ impl<'a> Dump<'a> {
                 )?;
             }
             let address = section.address.wrapping_add(offset as u64);
-            match &walk.isa.decode(code) {
-                Ok(inst) if self.instruction(walk, inst, address, high_bits) => {
-                    if redirects {
-                        high_bits = high_bits_after(inst, high_bits);
-                    }
-                    offset += inst.size();
+            let (size, after) = match walk.memo.find(code, high_bits) {
+                Some((slot, size)) => {
+                    self.text.extend_from_slice(&slot.text);
+                    comment(&mut self.text, address, code, size);
+                    (size, slot.high_bits_after)
                 }
-                _ => {
-                    self.undecodable(&code[..code.len().min(4)], address)?;
-                    high_bits = 0;
-                    offset += 4;
-                }
-            }
+                None => self.new_line(walk, code, address, high_bits)?,
+            };
+            (offset, high_bits) = (offset + size, after);
             self.text.push(b'\n');
             while let Some(relocation) = walk
                 .relocations
@@ -287,6 +292,34 @@ impl<'a> Dump<'a> {
             self.flush_if_full()?;
         }
         Ok(())
+    }
+
+    /// Decodes and prints what `code` starts with. Returns its size, and the state of `s_set_vgpr_msb` after it.
+    #[inline(never)]
+    fn new_line(
+        &mut self,
+        walk: &mut Walk,
+        code: &[u8],
+        address: u64,
+        high_bits: u8,
+    ) -> Result<(usize, u8)> {
+        let line = self.text.len();
+        match &walk.isa.decode(code) {
+            Ok(inst) if self.instruction(walk, inst, address, high_bits) => {
+                let redirects = walk.target.processor.is_gfx125_family();
+                let after = if redirects {
+                    high_bits_after(inst, high_bits)
+                } else {
+                    0
+                };
+                walk.memo.keep(inst, &self.text[line..], high_bits, after);
+                Ok((inst.size(), after))
+            }
+            _ => {
+                self.undecodable(&code[..code.len().min(4)], address)?;
+                Ok((4, 0))
+            }
+        }
     }
 
     /// Returns false, having written nothing, if LLVM does not take these bytes for an instruction.
@@ -354,21 +387,30 @@ impl<'a> Dump<'a> {
         Ok(())
     }
 
-    /// Pads the line that starts at `line` and adds the comment with its address and whole words.
+    /// Pads the line that starts at `line` and adds its comment.
     #[inline]
     fn encoding(&mut self, line: usize, address: u64, bytes: &[u8]) {
-        let text = &mut self.text;
-        let column = text.len().max(line + COMMENT_COLUMN);
-        text.extend_from_slice(&[b' '; 64]);
-        text.truncate(column);
-        text.extend_from_slice(b"// ");
-        hex::push_upper(text, address, 12);
-        text.push(b':');
-        for &word in bytes.as_chunks().0 {
-            let [a, b, c, d, e, f, g, h] = hex::upper(u32::from_le_bytes(word));
-            text.extend_from_slice(&[b' ', a, b, c, d, e, f, g, h]);
-        }
+        let column = self.text.len().max(line + COMMENT_COLUMN);
+        self.text.extend_from_slice(&[b' '; COMMENT_COLUMN]);
+        self.text.truncate(column);
+        comment(&mut self.text, address, bytes, bytes.len());
     }
+}
+
+/// Appends the address and the whole words among the first `size` bytes of `code`.
+#[inline(always)]
+fn comment(text: &mut Vec<u8>, address: u64, code: &[u8], size: usize) {
+    const WORD_WIDTH: usize = 9;
+    text.extend_from_slice(b"// ");
+    hex::push_upper(text, address, 12);
+    text.push(b':');
+    let end = text.len() + size / 4 * WORD_WIDTH;
+    // Writing a second word and cutting it off again is faster than guessing wrong whether there is one.
+    for &word in code.as_chunks().0.iter().take((size / 4).max(2)) {
+        text.push(b' ');
+        text.extend_from_slice(&hex::upper(u32::from_le_bytes(word)));
+    }
+    text.truncate(end);
 }
 
 fn high_bits_after(inst: &Inst, before: u8) -> u8 {

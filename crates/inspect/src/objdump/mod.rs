@@ -4,6 +4,7 @@ mod disassembly;
 mod hex;
 mod labels;
 mod lines;
+mod memo;
 mod relocations;
 mod tables;
 

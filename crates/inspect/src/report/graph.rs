@@ -8,7 +8,6 @@ use std::fmt::{self, Write};
 use wavesmith_flow::{Exit, Mix};
 
 use super::Subject;
-use super::panels::severity;
 
 const NODE_WIDTH: usize = 132;
 const NODE_HEIGHT: usize = 28;
@@ -129,9 +128,9 @@ pub(super) fn write(out: &mut String, subject: &Subject) -> fmt::Result {
     for (index, finding) in &subject.findings {
         if let Some(mark) = index
             .map(|index| &mut marks[flow.block_of(index)])
-            .filter(|mark| mark.is_none() || finding.is_error)
+            .filter(|mark| mark.is_none() || finding.is_error())
         {
-            *mark = Some(severity(finding));
+            *mark = Some(finding.severity.name());
         }
     }
     marks

@@ -7,7 +7,7 @@ use wavesmith_isa::{File, Style};
 use wavesmith_program::Location;
 
 use super::html::Text;
-use super::panels::{finding_text, severity};
+use super::panels::finding_text;
 use super::{SourceLine, Subject};
 use crate::info::branch_destination;
 
@@ -200,7 +200,7 @@ impl Rows<'_> {
             write!(
                 self.out,
                 "<div class=\"finding {}\" id=\"k{}f{}\">",
-                severity(finding),
+                finding.severity.name(),
                 subject.number,
                 self.finding
             )?;

@@ -10,6 +10,8 @@ mod plot;
 
 use std::fmt::{self, Write};
 
+use foldhash::HashMap;
+use wavesmith_check::{Checker, Finding};
 use wavesmith_flow::{Liveness, Loops};
 use wavesmith_program::{Function, Location, Program};
 
@@ -21,19 +23,6 @@ const SCRIPT: &str = include_str!("page.js");
 
 /// Kernels get their own part of the page until it holds this many instructions. Browsers slow down beyond.
 pub const MAX_INSTRUCTIONS: u64 = 150_000;
-
-/// Something that `check` found.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub is_error: bool,
-    pub rule: String,
-    pub message: String,
-    pub help: Option<String>,
-    /// The instruction that would misbehave, if it is about one.
-    pub at: Option<Location>,
-    /// The instruction whose result is at stake.
-    pub producer: Option<Location>,
-}
 
 /// Where an instruction came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +38,8 @@ pub struct Options<'a> {
     pub title: &'a str,
     /// Chooses kernels and functions by their symbols. Without it the page has all kernels.
     pub wanted: Option<&'a (dyn Fn(&str) -> bool + Sync)>,
-    pub findings: &'a mut dyn FnMut(&Program, &Function) -> Vec<Finding>,
+    /// Sees each kernel's findings, and may drop those that the source allows.
+    pub sift: &'a dyn Fn(Vec<Finding>) -> Vec<Finding>,
     pub source: &'a mut dyn FnMut(Location) -> Option<SourceLine>,
 }
 
@@ -151,6 +141,15 @@ fn page(
     )?;
     let about = info::text::object(options.title, object, None);
     let has_overview = !matches!(kernels, [(_, true)]);
+    let rules = wavesmith_check::Options::default();
+    let mut checker = Checker::new(program, &rules);
+    let mut of_resources: HashMap<Option<String>, Vec<Finding>> = HashMap::default();
+    for finding in wavesmith_check::check_resources(program, &rules) {
+        of_resources
+            .entry(finding.function.clone())
+            .or_default()
+            .push(finding);
+    }
     let mut sections = String::new();
     let mut counts = vec![None; kernels.len()];
     for (number, &(kernel, shown)) in kernels.iter().enumerate() {
@@ -173,11 +172,22 @@ fn page(
             loops,
             findings: Vec::new(),
         };
-        let placed = |finding: Finding| (finding.at.and_then(|at| subject.index_of(at)), finding);
-        subject.findings = (options.findings)(program, function)
-            .into_iter()
-            .map(placed)
+        // What was found in the file as a whole concerns each of its kernels.
+        let owners = [None, Some(kernel.name.clone())];
+        let mut findings: Vec<Finding> = owners
+            .iter()
+            .filter_map(|owner| of_resources.get(owner))
+            .flatten()
+            .cloned()
             .collect();
+        findings.append(&mut checker.check(function, &wavesmith_check::flow_of(program, function)));
+        let placed = |finding: Finding| {
+            (
+                finding.place.location.and_then(|at| subject.index_of(at)),
+                finding,
+            )
+        };
+        subject.findings = (options.sift)(findings).into_iter().map(placed).collect();
         subject.findings.sort_by_key(|finding| finding.0);
         counts[number] = Some(panels::finding_counts(&subject));
         section(&mut sections, &subject, &about, has_overview, options)?;

@@ -3,10 +3,11 @@
 use std::fmt::{self, Display, Write};
 
 use wavesmith_abi::Hardware;
+use wavesmith_check::Finding;
 use wavesmith_flow::Mix;
 
+use super::Subject;
 use super::html::Text;
-use super::{Finding, Subject};
 use crate::info::text::{self, counted};
 use crate::info::{Kernel, Registers};
 
@@ -18,13 +19,9 @@ pub(super) fn finding_counts(subject: &Subject) -> (usize, usize) {
     let errors = subject
         .findings
         .iter()
-        .filter(|(_, finding)| finding.is_error)
+        .filter(|(_, finding)| finding.is_error())
         .count();
     (errors, subject.findings.len() - errors)
-}
-
-pub(super) fn severity(finding: &Finding) -> &'static str {
-    if finding.is_error { "error" } else { "warning" }
 }
 
 struct Card<'a> {
@@ -153,11 +150,15 @@ pub(super) fn finding_text(out: &mut String, subject: &Subject, finding: &Findin
     write!(
         out,
         "<b>{} [{}]</b> {}",
-        severity(finding),
-        Text(&finding.rule),
+        finding.severity.name(),
+        finding.rule,
         Text(&finding.message)
     )?;
-    if let Some(producer) = finding.producer.and_then(|at| subject.index_of(at)) {
+    if let Some(producer) = finding
+        .producer
+        .as_ref()
+        .and_then(|place| subject.index_of(place.location?))
+    {
         let (kernel, block) = (subject.number, subject.flow.block_of(producer));
         write!(
             out,
@@ -177,7 +178,7 @@ pub(super) fn findings(out: &mut String, subject: &Subject) -> fmt::Result {
         out.push_str("<p class=\"none\">The checks found nothing.</p>\n");
     }
     let mut listed: Vec<_> = subject.findings.iter().enumerate().collect();
-    listed.sort_by_key(|(_, (_, finding))| !finding.is_error);
+    listed.sort_by_key(|(_, (_, finding))| !finding.is_error());
     out.push_str("<div class=\"list\">\n");
     for &(number, (index, finding)) in listed.iter().take(MAX_FINDINGS) {
         let place = index.map_or_else(
@@ -185,7 +186,7 @@ pub(super) fn findings(out: &mut String, subject: &Subject) -> fmt::Result {
             |index| format!("{:#x}", subject.address(index)),
         );
         let row = index.map_or_else(String::new, |index| format!(" data-row=\"{index}\""));
-        let (class, kernel, rule) = (severity(finding), subject.number, Text(&finding.rule));
+        let (class, kernel, rule) = (finding.severity.name(), subject.number, finding.rule);
         let message = Text(&finding.message);
         writeln!(
             out,

@@ -5,7 +5,6 @@ use std::fmt::{self, Write};
 use wavesmith_flow::Pressure;
 
 use super::Subject;
-use super::panels::severity;
 
 /// Longer code is drawn in this many steps, each at the height of its peak.
 const MAX_STEPS: usize = 1500;
@@ -96,7 +95,7 @@ pub(super) fn pressure(out: &mut String, subject: &Subject) -> fmt::Result {
     let mut marks: Vec<(usize, &str)> = subject
         .findings
         .iter()
-        .filter_map(|(index, finding)| Some(((*index)? / step, severity(finding))))
+        .filter_map(|(index, finding)| Some(((*index)? / step, finding.severity.name())))
         .collect();
     marks.dedup();
     for (position, class) in marks {

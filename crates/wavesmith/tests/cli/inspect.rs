@@ -1,1 +1,571 @@
 //! Tests of info, diff, report and llvm-objdump.
+
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, have};
+
+/// A kernel with two nested loops, a call and a table.
+const NESTED: &str = r#"
+.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"
+.text
+.type helper,@function
+helper:
+    v_mov_b32 v20, 0
+    s_setpc_b64 s[30:31]
+.globl _Z4walkPf
+.p2align 8
+.type _Z4walkPf,@function
+_Z4walkPf:
+    s_mov_b32 s4, 0
+.Louter:
+    s_mov_b32 s5, 0
+.Linner:
+    v_add_f32 v0, 1.0, v0
+    s_add_u32 s5, s5, 1
+    s_cbranch_scc0 .Linner
+    s_add_u32 s4, s4, 1
+    s_cbranch_scc0 .Louter
+    s_getpc_b64 s[6:7]
+    s_add_u32 s6, s6, table@rel32@lo+4
+    s_addc_u32 s7, s7, table@rel32@hi+12
+    s_call_b64 s[30:31], helper
+    s_endpgm
+.rodata
+.p2align 6
+.amdhsa_kernel _Z4walkPf
+    .amdhsa_next_free_vgpr 100
+    .amdhsa_next_free_sgpr 32
+    .amdhsa_accum_offset 100
+.end_amdhsa_kernel
+.type table,@object
+table: .long 1, 2
+.size table, 8
+"#;
+
+fn with_objects(sources: &[(&str, &str)]) -> Scratch {
+    let scratch = Scratch::new();
+    for (name, source) in sources {
+        scratch.write(&format!("{name}.s"), source);
+        scratch
+            .run(&format!("wavesmith as {name}.s -o {name}.co"))
+            .ok();
+    }
+    scratch
+}
+
+fn parsed(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+#[test]
+fn info_shows_arguments_and_resources() {
+    let scratch = Scratch::new();
+    scratch.copy("examples/saxpy.s");
+    scratch.run("wavesmith as saxpy.s -o k.co").ok();
+    for input in ["k.co", "saxpy.s"] {
+        let run = scratch.run(&format!("wavesmith info {input}")).ok();
+        run.prints("gfx942, code object v5")
+            .prints("3 used, 4 declared")
+            .prints("8 of 8 waves")
+            .prints("s[0:1] kernarg_segment_ptr")
+            .prints("factor");
+    }
+    let json = parsed(&scratch.run("wavesmith info k.co --json").ok().stdout);
+    assert_eq!(json["kernels"][0]["arguments"][3]["offset"], 20);
+    assert_eq!(json["targets"][0]["kernels"], 1);
+    scratch
+        .run("wavesmith info k.co --kernel other")
+        .exits(1)
+        .says("no kernel or function `other`");
+    scratch
+        .run("wavesmith info k.co --where colour>1")
+        .exits(2)
+        .says("occupancy");
+}
+
+#[test]
+fn info_counts_callees_and_loops() {
+    let scratch = with_objects(&[("k", NESTED)]);
+    let json = parsed(
+        &scratch
+            .run("wavesmith info k.co --json --loops")
+            .ok()
+            .stdout,
+    );
+    let kernel = &json["kernels"][0];
+    assert_eq!(kernel["demangled"], "walk(float*)");
+    assert_eq!(
+        kernel["vgprs"],
+        json!({"used": 21, "declared": 100, "metadata": null})
+    );
+    assert_eq!(
+        (
+            &kernel["occupancy"]["waves"],
+            &kernel["occupancy"]["limited_by"]
+        ),
+        (&json!(4), &json!("VGPRs"))
+    );
+    assert_eq!(kernel["loops"][0]["instructions"], 6);
+    assert_eq!(
+        (&kernel["loops"][1]["parent"], &kernel["loops"][1]["mix"]),
+        (&json!(0), &json!({"valu": 1, "salu": 1, "branch": 1}))
+    );
+    scratch
+        .run("wavesmith info k.co --loops")
+        .ok()
+        .prints("depth  blocks  instructions  valu  salu  branch");
+}
+
+#[test]
+fn info_sorts_and_filters_a_library() {
+    let small = NESTED.replace("100", "24").replace("_Z4walkPf", "small");
+    let scratch = with_objects(&[("a", &small), ("b", NESTED)]);
+    scratch.write(
+        "both",
+        [b"data".to_vec(), scratch.read("a.co"), scratch.read("b.co")].concat(),
+    );
+    let names = |flags: &str| {
+        let json = parsed(
+            &scratch
+                .run(&format!("wavesmith info both --json {flags}"))
+                .ok()
+                .stdout,
+        );
+        json["kernels"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|kernel| kernel["name"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(names(""), ["small", "_Z4walkPf"]);
+    assert_eq!(names("--sort occupancy"), ["_Z4walkPf", "small"]);
+    assert_eq!(names("--sort vgprs --top 1"), ["_Z4walkPf"]);
+    assert_eq!(names("--where vgprs<=24"), ["small"]);
+    assert_eq!(names("--kernel helper"), ["helper", "helper"]);
+    let summary = scratch.run("wavesmith info both --summary").ok().stdout;
+    assert_eq!(
+        summary
+            .lines()
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .take(3)
+            .collect::<Vec<_>>(),
+        ["gfx90a", "2", "2"]
+    );
+}
+
+#[test]
+fn info_reads_runtime_metadata_and_handles() {
+    let runtime = ".amdgpu_runtime_metadata\namd.MDVersion: [2, 0]\namd.Kernels: [{amd.KernelName: old, amd.Args: \
+                   [{amd.ArgSize: 8, amd.ArgAlign: 8, amd.ArgKind: 1, amd.ArgValueType: 8}]}]\n.end_amdgpu_runtime_metadata\n";
+    let v2 = ".amd_amdgpu_hsa_metadata\nVersion: [1, 0]\nKernels: [{Name: k, SymbolName: k@kd, Attrs: {RuntimeHandle: h}}]\n\
+              .end_amd_amdgpu_hsa_metadata\n.data\nh: .zero 16\n.size h, 16\n";
+    let scratch = Scratch::new();
+    for (source, text) in [
+        (runtime, "global_buffer"),
+        (v2, "h, 16 bytes at 0x0 in .data"),
+    ] {
+        scratch.write("k.s", source);
+        scratch.run("wavesmith as -c --cpu gfx803 k.s -o k.o").ok();
+        scratch.run("wavesmith info k.o").ok().prints(text);
+    }
+}
+
+/// The lines of code that `diff` reports after one replacement in the source, and its whole output.
+fn differences(old: &str, new: &str) -> (Vec<String>, String) {
+    let scratch = with_objects(&[("a", NESTED), ("b", &NESTED.replacen(old, new, 1))]);
+    let text = scratch.run("wavesmith diff a.co b.co").exits(1).stdout;
+    let lines = text.lines().filter(|line| line.starts_with(['+', '-']));
+    (
+        lines
+            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect(),
+        text,
+    )
+}
+
+#[test]
+fn one_inserted_instruction_is_one_line() {
+    for place in [
+        "    v_mov_b32 v20",
+        ".Linner:",
+        "    v_add_f32",
+        "    s_getpc_b64",
+    ] {
+        let (lines, text) = differences(place, &format!("s_nop 7\n{place}"));
+        assert_eq!(lines, ["+ s_nop 7"], "{text}");
+        assert_eq!(text.matches("changed").count(), 1, "{text}");
+    }
+}
+
+#[test]
+fn diff_sees_what_addresses_mean() {
+    assert_eq!(
+        differences("s_cbranch_scc0 .Louter", "s_cbranch_scc0 .Linner").0,
+        ["- L0:", "- s_cbranch_scc0 L0", "+ s_cbranch_scc0 L1"]
+    );
+    assert!(
+        differences(
+            "lo+4\n    s_addc_u32 s7, s7, table@rel32@hi+12",
+            "lo+8\n    s_addc_u32 s7, s7, table@rel32@hi+16"
+        )
+        .1
+        .contains("table+0x4")
+    );
+    assert!(
+        differences(".long 1, 2", ".long 1, 3")
+            .1
+            .contains("data table: 8 bytes: 01 00 00 00 02 00 00 00 -> 8 bytes: 01 00 00 00 03")
+    );
+    let (lines, text) = differences("free_vgpr 100", "free_vgpr 200");
+    assert!(
+        lines.is_empty()
+            && text.contains("occupancy: 4 -> 2")
+            && text.contains(".amdhsa_next_free_vgpr: 104 -> 200"),
+        "{text}"
+    );
+}
+
+#[test]
+fn diff_follows_the_exit_statuses_of_diff() {
+    let scratch = with_objects(&[("a", NESTED), ("b", &NESTED.replace("_Z4walkPf", "run"))]);
+    assert_eq!(scratch.run("wavesmith diff a.co a.s").ok().stdout, "");
+    scratch
+        .run("wavesmith diff a.co b.co")
+        .exits(1)
+        .prints("added kernel run")
+        .prints("removed kernel walk(float*)");
+    let json = parsed(
+        &scratch
+            .run("wavesmith diff a.co b.co --json")
+            .exits(1)
+            .stdout,
+    );
+    assert_eq!(
+        (
+            &json["objects"][0]["kernels"][0]["status"],
+            &json["objects"][0]["unchanged"]
+        ),
+        (&json!("added"), &json!(1))
+    );
+    scratch.run("wavesmith diff a.co missing").exits(2);
+
+    for name in ["a", "b"] {
+        scratch.write(
+            name,
+            [
+                b"data".to_vec(),
+                scratch.read("a.co"),
+                scratch.read(&format!("{name}.co")),
+            ]
+            .concat(),
+        );
+    }
+    let text = scratch.run("wavesmith diff a b").exits(1).stdout;
+    assert!(
+        text.starts_with("in a[1.0 gfx90a] and b[1.0 gfx90a]:\nadded kernel run"),
+        "{text}"
+    );
+}
+
+/// Symbols that share an address, data in code, runs of zeros, stray bytes, relocations and branches of every kind.
+const AWKWARD: &str = r#"
+.file 1 "/src/a.c"
+.globl k, second
+.type k,@function
+    s_nop 0
+k: zz: aa:
+.loc 1 3
+    s_mov_b32 s0, ext@rel32@lo+4
+    s_mov_b32 s0, datum@rel32@lo-8
+.loc 1 4
+    s_branch local
+    s_branch .Lhidden
+    s_branch 1000
+    s_branch -1000
+    s_call_b64 s[0:1], _Z3fooi
+    .long 0xffffffff, 0, 0
+    s_nop 0
+.Lhidden:
+    v_add_f32 v0, v1, v2
+local: "a b":
+    s_cbranch_scc0 .Lhidden
+    v_fma_f64 v[100:101], -|v[100:101]|, -|v[100:101]|, -|v[100:101]| clamp mul:2
+.type object,@object
+object: .long 1, 2, 0x41424344
+.size object, 12
+.type _Z3fooi,@function
+_Z3fooi: s_branch 0
+.hidden second
+second: s_endpgm
+    .byte 1, 2
+.data
+datum: .quad k
+.weak soft
+soft: .long 0
+.bss
+zeros: .zero 16
+.comm common, 8, 3
+.set absolute, 5
+"#;
+
+#[test]
+fn the_listing_is_llvms() {
+    if !have(&["llvm-mc-22", "ld.lld-22", "llvm-objdump-22"]) {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.s",
+        format!(".hidden ext\n.section .other,\"a\"\n.globl ext\next: .long 0\n.text\n{AWKWARD}"),
+    );
+    scratch
+        .run("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj a.s -o a.o")
+        .ok();
+    scratch.run("ld.lld-22 -shared a.o -o a.so").ok();
+    for file in ["a.o", "a.so"] {
+        // In a relocatable object LLVM takes function names from symbols of other sections.
+        let lines = if file == "a.so" { "-dl" } else { "-d" };
+        for flags in [
+            "-d",
+            "-drz",
+            "-r",
+            "-th",
+            "-tC",
+            lines,
+            "-s -j .data -j .bss",
+            "-D -j .text -j .bss",
+            "-d --symbolize-operands --no-show-raw-insn",
+            "-dr --no-leading-addr --mcpu=gfx906 --mattr=-xnack",
+            "-C --disassemble-symbols=foo(int),aa",
+        ] {
+            let ours = scratch
+                .run(&format!("wavesmith llvm-objdump {flags} {file}"))
+                .ok()
+                .stdout;
+            assert_eq!(
+                ours,
+                scratch
+                    .run(&format!("llvm-objdump-22 {flags} {file}"))
+                    .ok()
+                    .stdout,
+                "{flags} {file}"
+            );
+        }
+    }
+}
+
+#[test]
+fn descriptors_are_listed_as_llvm_lists_them() {
+    if !have(&["llvm-objdump-22"]) {
+        return;
+    }
+    // One descriptor for each bit that is flipped. LLVM shows the wrong bytes for those that it refuses.
+    let one = |bit: usize| {
+        format!(
+            ".type k{bit}.kd,@object\nk{bit}.kd: .zero {}\n.byte {}\n.zero {}\n",
+            bit / 8,
+            1 << (bit % 8),
+            63 - bit / 8
+        )
+    };
+    let without_bytes = |text: String| {
+        text.lines()
+            .filter(|line| !line.starts_with("\t.byte"))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let scratch = Scratch::new();
+    scratch.write(
+        "k.s",
+        format!(".rodata\n{}", (0..512).map(one).collect::<String>()),
+    );
+    for cpu in [
+        "gfx803",
+        "gfx900:xnack+",
+        "gfx90a",
+        "gfx942",
+        "gfx1030",
+        "gfx1100",
+        "gfx1201",
+        "gfx1250",
+        "gfx1250:xnack-",
+    ] {
+        scratch
+            .run(&format!("wavesmith as -c --cpu {cpu} k.s -o k.o"))
+            .ok();
+        let ours = without_bytes(
+            scratch
+                .run("wavesmith llvm-objdump -D -j .rodata k.o")
+                .ok()
+                .stdout,
+        );
+        let theirs = without_bytes(scratch.run("llvm-objdump-22 -D -j .rodata k.o").ok().stdout);
+        assert_eq!(
+            (ours.iter().zip(&theirs).find(|(a, b)| a != b), ours.len()),
+            (None, theirs.len()),
+            "{cpu}"
+        );
+    }
+}
+
+#[test]
+fn unsupported_flags_are_refused_by_name() {
+    let scratch = with_objects(&[("k", NESTED)]);
+    scratch
+        .run("wavesmith llvm-objdump -d --dwarf=frames k.co")
+        .exits(2)
+        .says("`--dwarf=frames`");
+    scratch
+        .run("wavesmith llvm-objdump -dS k.co")
+        .exits(2)
+        .says("`-dS`");
+    scratch
+        .run("wavesmith llvm-objdump k.co")
+        .exits(2)
+        .says("-d");
+    scratch
+        .run("wavesmith llvm-objdump --disassemble-symbols=absent k.co")
+        .ok()
+        .says("missing symbol absent");
+}
+
+#[test]
+fn occupancy_is_the_compilers() {
+    if !have(&["llc-22"]) {
+        return;
+    }
+    let mut random = fastrand::Rng::with_seed(7);
+    let scratch = Scratch::new();
+    for flags in [
+        "gfx700",
+        "gfx900",
+        "gfx942",
+        "gfx950",
+        "gfx1010",
+        "gfx1030 -mattr=+cumode",
+        "gfx1100",
+        "gfx1102 -mattr=+wavefrontsize64",
+        "gfx1250",
+    ] {
+        let kernel = |index| {
+            let (lds, size) = (
+                4 << random.u32(..15) >> random.u32(..2),
+                64 * random.u32(1..=16),
+            );
+            let (vgpr, sgpr) = (
+                random.u32(..if size > 256 { 60 } else { 250 }),
+                random.u32(40..98),
+            );
+            format!(
+                "@l{index} = addrspace(3) global [{lds} x i8] poison\n\
+                 define amdgpu_kernel void @k{index}() \"amdgpu-flat-work-group-size\"=\"1,{size}\" {{\n\
+                 call void asm sideeffect \"\", \"~{{v{vgpr}}},~{{s{sgpr}}}\"()\n\
+                 store volatile i8 0, ptr addrspace(3) @l{index}\n ret void\n}}\n"
+            )
+        };
+        scratch.write("k.ll", (0..30).map(kernel).collect::<String>());
+        scratch
+            .run(&format!(
+                "llc-22 -O0 -mtriple=amdgcn-amd-amdhsa -mcpu={flags} k.ll -o k.s"
+            ))
+            .ok();
+        let source = scratch.text("k.s");
+        let theirs: Vec<Value> = source
+            .lines()
+            .filter_map(|line| line.strip_prefix("; Occupancy: "))
+            .map(parsed)
+            .collect();
+        let json = parsed(&scratch.run("wavesmith info k.s --json").ok().stdout);
+        let ours: Vec<Value> = json["kernels"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|kernel| kernel["occupancy"]["waves"].clone())
+            .collect();
+        assert_eq!((ours.len(), &ours), (30, &theirs), "{flags}");
+    }
+}
+
+/// The example with a wait missing, under a name that is markup.
+fn report_of_a_faulty_kernel(scratch: &Scratch) -> String {
+    scratch.copy("examples/saxpy.s");
+    let source = scratch
+        .text("saxpy.s")
+        .replace("s_waitcnt vmcnt(0)", "")
+        .replace(".name: factor", ".name: \"<u>factor</u>\"");
+    let (code, metadata) = source.split_once(".amdgpu_metadata").unwrap();
+    let name = "\"</script><marquee>\"";
+    let metadata = metadata.replace("saxpy.kd", "\"</script><marquee>.kd\"");
+    scratch.write(
+        "k.s",
+        format!("{}.amdgpu_metadata{metadata}", code.replace("saxpy", name)),
+    );
+    scratch.run("wavesmith report k.s -o k.html").ok();
+    scratch.text("k.html")
+}
+
+#[test]
+fn the_report_is_self_contained_and_keeps_input_as_text() {
+    let page = report_of_a_faulty_kernel(&Scratch::new());
+    for wanted in [
+        "&lt;/script&gt;&lt;marquee&gt;",
+        "&lt;u&gt;factor",
+        "class=\"finding error\"",
+        "global_load_dword",
+        "k.s:",
+        "Control flow",
+    ] {
+        assert!(page.contains(wanted), "{wanted}");
+    }
+    for unwanted in [
+        "<marquee", "<u>", "src=", "http:", "https:", "@import", "url(",
+    ] {
+        assert!(!page.contains(unwanted), "{unwanted}");
+    }
+}
+
+#[test]
+fn the_report_works_in_a_browser() {
+    if !have(&["chromium"]) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let body = "v_add_f32 v0, v1, v0\n".repeat(29) + "s_cbranch_scc1 .Linner\n";
+    scratch.write(
+        "k.s",
+        NESTED
+            .replace("    s_getpc_b64", &(body.repeat(1000) + "s_getpc_b64"))
+            .replace("s_call_b64 s[30:31], helper", ""),
+    );
+    scratch.run("wavesmith report k.s -o k.html").ok();
+    let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=profile --enable-logging=stderr --dump-dom";
+    let run = scratch
+        .run(&format!(
+            "chromium {flags} file://{}#k0r29000",
+            scratch.path("k.html").display()
+        ))
+        .ok();
+    assert!(!run.stderr.contains("CONSOLE"), "{}", run.stderr);
+    // The script has gone to the instruction that the address names, and marked it and its block.
+    let (before, _) = run
+        .stdout
+        .split_once("<p class=\"valu chosen\">")
+        .expect("a row is chosen");
+    assert_eq!(
+        before
+            .split_once("class=\"listing\"")
+            .unwrap()
+            .1
+            .matches("<p ")
+            .count(),
+        29000
+    );
+    assert_eq!(
+        run.stdout.matches("looped chosen\"").count()
+            + run.stdout.matches("nested chosen\"").count(),
+        1
+    );
+}

@@ -7,6 +7,7 @@ mod build_systems;
 mod check;
 mod containers;
 mod debug_information;
+mod descriptors;
 mod disassemble;
 mod docs;
 mod enqueued_blocks;

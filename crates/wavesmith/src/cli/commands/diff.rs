@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use wavesmith_container::ObjectId;
 use wavesmith_inspect::diff::{self, Difference};
-use wavesmith_object::ElfFile;
 
-use super::subject;
+use super::subject::{Reader, is_library};
+use crate::cli::source::SourceArgs;
 use crate::cli::{Failure, Found, Input, Jobs, Output, Result, SelectArgs, Status};
 
 /// Show what differs between two code objects, kernel by kernel, without addresses
@@ -30,6 +30,9 @@ pub struct Args {
 
     #[command(flatten)]
     select: SelectArgs,
+
+    #[command(flatten)]
+    source: SourceArgs,
 
     /// Unchanged lines to show around each change
     #[arg(short = 'U', long, value_name = "N", default_value_t = 2)]
@@ -125,8 +128,6 @@ pub fn run(args: Args) -> Result {
 
 /// For two libraries with the same ids and targets, as after `repack`, the ids of the code objects whose bytes differ.
 fn differing_twins(args: &Args, old: &Input, new: &Input) -> Result<Option<Vec<ObjectId>>> {
-    let is_library =
-        |input: &Input| wavesmith_container::is_container(input) && !ElfFile::is_code_object(input);
     if !is_library(old) || !is_library(new) {
         return Ok(None);
     }
@@ -165,12 +166,17 @@ fn compare(args: &Args, select: &SelectArgs, jobs: Jobs, old: &Input, new: &Inpu
         context: args.context,
     };
     // `--object` chooses in a library, and is not meant for the single file that it is compared with.
-    let choice = |input: &Input| SelectArgs {
-        object: select.object.filter(|_| !ElfFile::is_code_object(input)),
+    let choices = [old, new].map(|input| SelectArgs {
+        object: select.object.filter(|_| is_library(input)),
         ..select.clone()
-    };
-    subject::one(old, &choice(old), jobs, |mut old| {
-        subject::one(new, &choice(new), jobs, |mut new| {
+    });
+    let [of_old, of_new] = choices.each_ref().map(|select| Reader {
+        select,
+        source: &args.source,
+        jobs,
+    });
+    of_old.one(old, |mut old| {
+        of_new.one(new, |mut new| {
             let difference = diff::compare(&mut old.program, &mut new.program, &options);
             Ok(Pair {
                 old: old.label.to_owned(),

@@ -85,7 +85,7 @@ pub fn run(args: Args) -> Result {
 }
 
 /// The path comes from the input, so it may name a device or a pipe that would never end.
-fn read_source(path: &str) -> Option<Vec<u8>> {
+pub(super) fn read_source(path: &str) -> Option<Vec<u8>> {
     std::fs::metadata(path).ok().filter(|file| file.is_file() && (1..=LARGEST_SOURCE).contains(&file.len()))?;
     std::fs::read(path).ok()
 }

@@ -18,26 +18,33 @@ struct Placed<'a> {
 
 pub(super) struct Json<'a> {
     out: &'a mut Output,
+    /// Text that is not written until there is more, so that bad input gives no output.
+    opening: &'static [u8],
     /// Whether the open list has an item.
     started: bool,
 }
 
 impl<'a> Json<'a> {
-    pub fn start(out: &'a mut Output) -> Result<Json<'a>> {
-        out.write_all(b"{\"kernels\": [")?;
-        Ok(Json {
+    pub fn new(out: &'a mut Output) -> Json<'a> {
+        Json {
             out,
+            opening: b"{\"kernels\": [",
             started: false,
-        })
+        }
+    }
+
+    fn put(&mut self, text: &str) -> Result<()> {
+        self.out.write_all(std::mem::take(&mut self.opening))?;
+        Ok(self.out.write_all(text.as_bytes())?)
     }
 
     fn item(&mut self, item: &impl Serialize) -> Result<()> {
-        self.out
-            .write_all(if std::mem::replace(&mut self.started, true) {
-                b",\n  "
-            } else {
-                b"\n  "
-            })?;
+        let separator = if std::mem::replace(&mut self.started, true) {
+            ",\n  "
+        } else {
+            "\n  "
+        };
+        self.put(separator)?;
         Ok(serde_json::to_writer(&mut *self.out, item).map_err(io::Error::from)?)
     }
 
@@ -51,7 +58,7 @@ impl<'a> Json<'a> {
 
     fn next_list(&mut self, name: &str) -> Result<()> {
         self.started = false;
-        Ok(write!(self.out, "\n], \"{name}\": [")?)
+        self.put(&format!("\n], \"{name}\": ["))
     }
 }
 
@@ -73,6 +80,6 @@ impl Printer for Json<'_> {
         entries.iter().try_for_each(|entry| self.item(entry))?;
         self.next_list("targets")?;
         totals.iter().try_for_each(|total| self.item(total))?;
-        Ok(self.out.write_all(b"\n]}\n")?)
+        self.put("\n]}\n")
     }
 }

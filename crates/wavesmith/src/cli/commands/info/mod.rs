@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use wavesmith_inspect::info::{self, Condition, Kernel, Key, Object};
 
-use super::subject::{self, Subject};
+use super::subject::{Origin, Reader, Subject};
+use crate::cli::source::SourceArgs;
 use crate::cli::{Failure, Input, Jobs, Message, Output, Result, SelectArgs, Status};
 
 /// Show targets, kernels, arguments, resources and occupancy
@@ -26,6 +27,9 @@ pub struct Args {
 
     #[command(flatten)]
     select: SelectArgs,
+
+    #[command(flatten)]
+    source: SourceArgs,
 
     /// Show only the targets and their sizes
     #[arg(long, conflicts_with_all = ["conditions", "sort", "top", "details", "table", "loops", "functions"])]
@@ -105,7 +109,7 @@ pub fn run(args: Args) -> Result {
     let input = Input::open(&args.input)?;
     let mut output = Output::create(args.output.as_deref())?;
     match args.json {
-        true => list(&args, &input, &mut json::Json::start(&mut output)?)?,
+        true => list(&args, &input, &mut json::Json::new(&mut output))?,
         false => list(
             &args,
             &input,
@@ -142,13 +146,12 @@ fn list(args: &Args, input: &Input, printer: &mut dyn Printer) -> Result<()> {
         entries.push(entry);
         Ok(())
     };
-    subject::for_each(
-        input,
-        &args.select,
-        args.jobs,
-        |subject| describe(args, subject),
-        consume,
-    )?;
+    let reader = Reader {
+        select: &args.select,
+        source: &args.source,
+        jobs: args.jobs,
+    };
+    reader.for_each(input, |subject| describe(args, subject), consume)?;
     if let Some(key) = args.sort {
         put_in_order(&mut sorted, key);
         printer.sorted(&entries, &sorted)?;
@@ -187,7 +190,10 @@ fn describe(args: &Args, mut subject: Subject) -> Result<(Entry, Vec<Kernel>, Ve
             .iter()
             .all(|condition| condition.holds(kernel))
     });
-    let size = subject.file.map(|(bytes, _)| bytes.len() as u64);
+    let size = match subject.origin {
+        Origin::File(bytes, _) => Some(bytes.len() as u64),
+        Origin::Source(_) => None,
+    };
     Ok((
         Entry {
             label: subject.label.to_owned(),
