@@ -109,7 +109,7 @@ impl Facts {
     }
 
     pub fn of_function(&self, program: &Program, function: &Function) -> List {
-        let mut list = List::new();
+        let mut list = vec![("symbol".to_owned(), program.name(function).to_owned())];
         let address = program.address(function.at(function.entry));
         if let Some(kernel) = self
             .summaries

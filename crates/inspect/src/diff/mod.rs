@@ -77,6 +77,8 @@ pub struct Options<'a> {
     pub wanted: Option<&'a (dyn Fn(&str) -> bool + Sync)>,
     /// Unchanged lines to keep on each side of a change.
     pub context: usize,
+    /// Pair the functions that have no namesake, in order.
+    pub renamed: bool,
 }
 
 impl Difference {
@@ -134,18 +136,9 @@ pub fn compare(old: &mut Program, new: &mut Program, options: &Options) -> Diffe
         difference.changes = facts::changes(&old.facts.of_file, &new.facts.of_file);
         difference.changes.extend(data::changes(&old, &new));
     }
-    let mut unpaired: BTreeMap<&str, VecDeque<&Function>> = BTreeMap::new();
-    for function in old.functions(options) {
-        unpaired
-            .entry(old.program.name(function))
-            .or_default()
-            .push_back(function);
-    }
-    for function in new.functions(options) {
-        let Some(before) = unpaired
-            .get_mut(new.program.name(function))
-            .and_then(VecDeque::pop_front)
-        else {
+    let (pairs, removed) = pair(&old, &new, options);
+    for (before, function) in pairs {
+        let Some(before) = before else {
             difference.kernels.push(new.entry(function, Status::Added));
             continue;
         };
@@ -168,10 +161,47 @@ pub fn compare(old: &mut Program, new: &mut Program, options: &Options) -> Diffe
         }
     }
     difference.kernels.extend(
-        unpaired
-            .into_values()
-            .flatten()
+        removed
+            .into_iter()
             .map(|function| old.entry(function, Status::Removed)),
     );
     difference
+}
+
+/// A function of the new program, with the old one that it is compared with.
+type Pair<'a> = (Option<&'a Function>, &'a Function);
+
+/// The functions of the new program in order, and those of the old one that are left over.
+fn pair<'a>(
+    old: &Side<'a>,
+    new: &Side<'a>,
+    options: &Options,
+) -> (Vec<Pair<'a>>, VecDeque<&'a Function>) {
+    let mut unpaired: BTreeMap<&str, VecDeque<&Function>> = BTreeMap::new();
+    for function in old.functions(options) {
+        unpaired
+            .entry(old.program.name(function))
+            .or_default()
+            .push_back(function);
+    }
+    let mut namesake = |function| {
+        unpaired
+            .get_mut(new.program.name(function))
+            .and_then(VecDeque::pop_front)
+    };
+    let mut pairs: Vec<Pair> = new
+        .functions(options)
+        .map(|function| (namesake(function), function))
+        .collect();
+    let mut removed: VecDeque<&Function> = unpaired.into_values().flatten().collect();
+    removed
+        .make_contiguous()
+        .sort_by_key(|function| function.location());
+    for (before, _) in pairs
+        .iter_mut()
+        .filter(|pair| options.renamed && pair.0.is_none())
+    {
+        *before = removed.pop_front();
+    }
+    (pairs, removed)
 }

@@ -29,6 +29,21 @@ impl fmt::Display for Text<'_> {
     }
 }
 
+/// A message, in which backticks enclose code.
+pub(super) struct Prose<'a>(pub &'a str);
+
+impl fmt::Display for Prose<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0
+            .split('`')
+            .enumerate()
+            .try_for_each(|(index, part)| match index % 2 {
+                0 => write!(f, "{}", Text(part)),
+                _ => write!(f, "<code>{}</code>", Text(part)),
+            })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use wavesmith_flow::{Kind, RegisterSet};
+use wavesmith_flow::{Kind, Placed, RegisterSet};
 use wavesmith_isa::{File, Style};
 use wavesmith_program::Location;
 
@@ -35,9 +35,10 @@ pub(super) fn write<'a>(
         .agprs
         .is_some_and(|agprs| agprs.used > Some(0));
     let agprs = if has_agprs { "   a" } else { "" };
+    let width = code_width(subject);
     write!(
         out,
-        "<section class=\"listing\"><div class=\"head\"><span> address    v{agprs}   s</span>"
+        "<section class=\"listing\" style=\"--code:{width}ch\"><div class=\"head\"><span> address    v{agprs}   s</span>"
     )?;
     out.push_str("<code>instruction</code><small>live before it</small></div><div class=\"scroll\"><div class=\"group\">\n");
     let mut rows = Rows {
@@ -55,6 +56,27 @@ pub(super) fn write<'a>(
         .for_each(|index, live| written = written.and_then(|()| rows.row(index, live)));
     rows.out.push_str("</div></div></section>\n");
     written
+}
+
+/// The width of the instruction column in characters. The few instructions that are longer push their own row along.
+fn code_width(subject: &Subject) -> usize {
+    const SAMPLES: usize = 1000;
+    let insts = subject.flow.insts();
+    let length = |placed: &Placed| {
+        let mut text = Vec::new();
+        placed.inst.print(Style::Exact, &mut text);
+        text.len()
+    };
+    let mut lengths: Vec<usize> = insts
+        .iter()
+        .step_by(insts.len().div_ceil(SAMPLES).max(1))
+        .map(length)
+        .collect();
+    lengths.sort_unstable();
+    lengths
+        .get(lengths.len() * 19 / 20)
+        .map_or(0, |&length| length)
+        .clamp(40, 72)
 }
 
 impl Rows<'_> {

@@ -103,5 +103,20 @@ function show() {
   if (row) shown.dispatchEvent(new CustomEvent("go", { detail: Number(row) }));
 }
 
+/** A click on a heading of the table of kernels sorts by it: names rising, numbers falling, and again the other way. */
+function sortOnClick(table) {
+  let last = { column: -1, direction: 1 };
+  table.rows[0].addEventListener("click", ({ target }) => {
+    const column = target.cellIndex;
+    const direction = column === last.column ? -last.direction : 1;
+    const text = (row) => row.cells[column].textContent;
+    const number = (row) => Number(text(row)) || 0;
+    const compare = column === 0 ? (a, b) => text(a).localeCompare(text(b)) : (a, b) => number(b) - number(a);
+    for (const row of [...table.rows].slice(1).sort((a, b) => direction * compare(a, b))) row.parentNode.append(row);
+    last = { column, direction };
+  });
+}
+
+document.querySelectorAll(".overview table").forEach(sortOnClick);
 addEventListener("hashchange", show);
 show();

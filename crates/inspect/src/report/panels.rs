@@ -7,7 +7,7 @@ use wavesmith_check::Finding;
 use wavesmith_flow::Mix;
 
 use super::Subject;
-use super::html::Text;
+use super::html::{Prose, Text};
 use crate::info::text::{self, counted};
 use crate::info::{Kernel, Registers};
 
@@ -152,7 +152,7 @@ pub(super) fn finding_text(out: &mut String, subject: &Subject, finding: &Findin
         "<b>{} [{}]</b> {}",
         finding.severity.name(),
         finding.rule,
-        Text(&finding.message)
+        Prose(&finding.message)
     )?;
     if let Some(producer) = finding
         .producer
@@ -162,14 +162,14 @@ pub(super) fn finding_text(out: &mut String, subject: &Subject, finding: &Findin
         let (kernel, block) = (subject.number, subject.flow.block_of(producer));
         write!(
             out,
-            " <a href=\"#k{kernel}b{block}\" data-row=\"{producer}\">Producer at {:#x}</a>",
+            " · <a href=\"#k{kernel}b{block}\" data-row=\"{producer}\">producer at {:#x}</a>",
             subject.address(producer)
         )?;
     }
     finding
         .help
         .iter()
-        .try_for_each(|help| write!(out, "<em>{}</em>", Text(help)))
+        .try_for_each(|help| write!(out, "<em>{}</em>", Prose(help)))
 }
 
 pub(super) fn findings(out: &mut String, subject: &Subject) -> fmt::Result {
@@ -187,7 +187,7 @@ pub(super) fn findings(out: &mut String, subject: &Subject) -> fmt::Result {
         );
         let row = index.map_or_else(String::new, |index| format!(" data-row=\"{index}\""));
         let (class, kernel, rule) = (finding.severity.name(), subject.number, finding.rule);
-        let message = Text(&finding.message);
+        let message = Prose(&finding.message);
         writeln!(
             out,
             "<a class=\"finding {class}\" href=\"#k{kernel}f{number}\"{row}><b>{rule}</b> <code>{place}</code><span>{message}</span></a>"

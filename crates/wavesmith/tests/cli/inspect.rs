@@ -250,6 +250,10 @@ fn diff_follows_the_exit_statuses_of_diff() {
         ),
         (&json!("added"), &json!(1))
     );
+    scratch
+        .run("wavesmith diff a.co b.co --renamed")
+        .exits(1)
+        .prints("changed kernel run\n  symbol: _Z4walkPf -> run\n");
     scratch.run("wavesmith diff a.co missing").exits(2);
 
     for name in ["a", "b"] {
@@ -272,15 +276,12 @@ fn diff_follows_the_exit_statuses_of_diff() {
 
 /// Symbols that share an address, data in code, runs of zeros, stray bytes, relocations and branches of every kind.
 const AWKWARD: &str = r#"
-.file 1 "/src/a.c"
 .globl k, second
 .type k,@function
     s_nop 0
 k: zz: aa:
-.loc 1 3
     s_mov_b32 s0, ext@rel32@lo+4
     s_mov_b32 s0, datum@rel32@lo-8
-.loc 1 4
     s_branch local
     s_branch .Lhidden
     s_branch 1000
@@ -326,15 +327,12 @@ fn the_listing_is_llvms() {
         .ok();
     scratch.run("ld.lld-22 -shared a.o -o a.so").ok();
     for file in ["a.o", "a.so"] {
-        // In a relocatable object LLVM takes function names from symbols of other sections.
-        let lines = if file == "a.so" { "-dl" } else { "-d" };
         for flags in [
             "-d",
             "-drz",
             "-r",
             "-th",
             "-tC",
-            lines,
             "-s -j .data -j .bss",
             "-D -j .text -j .bss",
             "-d --symbolize-operands --no-show-raw-insn",
@@ -355,6 +353,33 @@ fn the_listing_is_llvms() {
             );
         }
     }
+}
+
+/// Lines for `-l`, and gfx1250's redirected registers, whose text must not be reused in another state.
+#[test]
+fn source_lines_and_high_registers_are_llvms() {
+    if !have(&["llvm-mc-22", "ld.lld-22", "llvm-objdump-22"]) {
+        return;
+    }
+    let scratch = Scratch::new();
+    let moves = "v_mov_b32 v0, v1\nv_fma_f32 v0, v1, v2, v3\n".repeat(40);
+    let redirected =
+        format!("{moves}s_set_vgpr_msb 0x41\n{moves}s_set_vgpr_msb 4\n{moves}s_endpgm\n{moves}");
+    scratch.write(
+        "a.s",
+        format!(".globl k\n.type k,@function\nk:\n{redirected}second:\n{redirected}"),
+    );
+    scratch
+        .run("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 -g -filetype=obj a.s -o a.o")
+        .ok();
+    scratch.run("ld.lld-22 -shared a.o -o a.so").ok();
+    let ours = scratch
+        .run("wavesmith llvm-objdump -dl a.so")
+        .ok()
+        .prints("a.s:4\n")
+        .prints("/*v256*/")
+        .stdout;
+    assert_eq!(ours, scratch.run("llvm-objdump-22 -dl a.so").ok().stdout);
 }
 
 #[test]

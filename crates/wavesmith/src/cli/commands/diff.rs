@@ -38,6 +38,10 @@ pub struct Args {
     #[arg(short = 'U', long, value_name = "N", default_value_t = 2)]
     context: usize,
 
+    /// Compare the kernels that have no namesake with each other, in order
+    #[arg(long)]
+    renamed: bool,
+
     /// Only name the kernels that differ
     #[arg(short = 'q', long, conflicts_with = "json")]
     brief: bool,
@@ -164,6 +168,7 @@ fn compare(args: &Args, select: &SelectArgs, jobs: Jobs, old: &Input, new: &Inpu
     let options = diff::Options {
         wanted: select.kernel.is_some().then_some(&wanted),
         context: args.context,
+        renamed: args.renamed,
     };
     // `--object` chooses in a library, and is not meant for the single file that it is compared with.
     let choices = [old, new].map(|input| SelectArgs {

@@ -98,9 +98,13 @@ impl Reader<'_> {
     }
 }
 
-/// A file of any other kind may have code objects in its data.
+/// A file of any kind may have code objects in its data, so only text is taken for source.
 fn is_binary(input: &[u8]) -> bool {
-    wavesmith_container::is_container(input) || wavesmith_container::scan(input).is_ok()
+    let is_utf16 = matches!(
+        input,
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..]
+    );
+    wavesmith_container::is_container(input) || (!is_utf16 && memchr::memchr(0, input).is_some())
 }
 
 /// Whether the input holds code objects, rather than being one or source.
