@@ -2,11 +2,13 @@
 
 use crate::Result;
 use crate::tables::Tables;
-use wavesmith_isa_tables::{Bucket, Link, Piece, Words};
+use wavesmith_isa_tables::{Bucket, Link, Piece, Shape, Trait, Words};
 
 /// The bits that choose a form.
 pub struct Pattern<'a> {
     pub form: u16,
+    pub shape: Shape,
+    pub shape_index: u16,
     pub name: &'a str,
     pub mask: Words,
     pub value: Words,
@@ -23,6 +25,25 @@ const KEY_BITS: u32 = 10;
 impl Pattern<'_> {
     fn could_match(&self, word: u32, known: u32) -> bool {
         (self.value.0[0] ^ word) & self.mask.0[0] & known == 0
+    }
+
+    fn link(&self) -> Link {
+        let pair = |words: Words| u64::from(words.0[0]) | u64::from(words.0[1]) << 32;
+        let shape = &self.shape;
+        let sources = shape.literal_fields.iter().filter(|piece| piece.width != 0);
+        let irregular = self.fallback
+            || shape.has(Trait::DualX)
+            || shape.constant_words != 0
+            || shape.extra_words.width != 0;
+        Link {
+            mask: pair(self.mask),
+            value: pair(self.value) & pair(self.mask),
+            literal_starts: sources.fold(0, |all, piece| all | 2 << piece.position),
+            form: self.form,
+            shape: self.shape_index,
+            words: if irregular { 0 } else { shape.words.into() },
+            deep: u16::from(self.mask.0[2..].iter().any(|&word| word != 0)),
+        }
     }
 
     fn weight(&self) -> u32 {
@@ -74,14 +95,12 @@ pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Re
                 ));
             }
         }
-        let link = |p: &&&Pattern| Link {
-            mask: p.mask.0[0],
-            value: p.value.0[0] & p.mask.0[0],
-            form: p.form,
-            deep: u16::from(p.mask.0[1..].iter().any(|&word| word != 0)),
-        };
         // Form 0 of every GPU is a word of no known encoding.
-        let links: Vec<_> = chain.iter().map(link).chain([Link::default()]).collect();
+        let links: Vec<_> = chain
+            .iter()
+            .map(|p| p.link())
+            .chain([Link::default()])
+            .collect();
         slots.push(tables.links.add(&links).start);
     }
     Ok(Bucket {

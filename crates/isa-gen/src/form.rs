@@ -164,6 +164,9 @@ impl Builder<'_> {
         ] {
             bit.piece().set(&mut shape.said, 1);
         }
+        for bit in [record.neg, record.abs, record.sext] {
+            bit.piece().set(&mut shape.mark_bits, 1);
+        }
         shape.optional_count += u8::from(record.allows(Allow::Optional));
         if record.kind() == Kind::Constant {
             shape.constant_words = record.count[0];

@@ -197,6 +197,8 @@ impl<'a> Compiler<'a> {
             if !shape.has(Trait::TextOnly) {
                 self.patterns[plane].push(Pattern {
                     form: self.forms.len() as u16,
+                    shape: *shape,
+                    shape_index: template.shape_index,
                     name: instruction.name,
                     mask: shape.fixed,
                     value: base,
@@ -257,27 +259,31 @@ impl<'a> Compiler<'a> {
             if encoding.flags.has("no_fallback") {
                 continue;
             }
+            let literal_fields = form::possible_literal_fields(encoding)?;
+            let shape = Shape {
+                literal_fields,
+                ..form::bare_shape(encoding)?
+            };
+            let (form, shape_index) = (
+                self.forms.len() as u16,
+                self.add_unknown(shape, encoding.base)?,
+            );
             self.patterns[0].push(Pattern {
-                form: self.forms.len() as u16,
+                form,
+                shape,
+                shape_index,
                 name: "",
                 mask: encoding.fixed,
                 value: encoding.base,
                 opcode_bits: 0,
                 fallback: true,
             });
-            let literal_fields = form::possible_literal_fields(encoding)?;
-            self.add_unknown(
-                Shape {
-                    literal_fields,
-                    ..form::bare_shape(encoding)?
-                },
-                encoding.base,
-            )?;
         }
         Ok(())
     }
 
-    fn add_unknown(&mut self, shape: Shape, base: Words) -> Result<()> {
+    /// Returns the index of its shape.
+    fn add_unknown(&mut self, shape: Shape, base: Words) -> Result<u16> {
         let shape = self.tables.shape(Shape {
             traits: 1 << Trait::Unknown as u32,
             ..shape
@@ -287,6 +293,6 @@ impl<'a> Compiler<'a> {
             shape,
             ..Form::default()
         });
-        Ok(())
+        Ok(shape)
     }
 }

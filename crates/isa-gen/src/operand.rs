@@ -87,6 +87,14 @@ pub fn positional(
             }
             None => 0,
         };
+        let special = set(&[Allow::Half, Allow::OppositeParity]);
+        let direct =
+            record.width == Width::Fixed as u8 && record.shift == 0 && !record.scalar.exists();
+        record.plain =
+            u8::from(direct && record.allows(Allow::Vgpr) && record.options & special == 0);
+        let tuple =
+            record.count[1] > 1 && !record.allows(Allow::Unaligned) || record.allows(Allow::Even);
+        record.even = u8::from(tuple && expander.place.has_feature("aligned_tuples"));
     }
     Ok(Some(Compiled { record, bits }))
 }
@@ -148,7 +156,7 @@ fn attach_bits(
             }
         }
     }
-    record.has_mods = u8::from(record.neg.exists() || record.sext.exists());
+
     if !expander.place.has_feature("true16") || !record.allows(Allow::Vgpr) {
         record.options &= !set(&[Allow::Half]);
     }

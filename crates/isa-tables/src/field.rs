@@ -23,7 +23,7 @@ pub struct Piece {
 #[repr(C)]
 pub struct Field(pub [Piece; 3]);
 
-/// One bit that modifies an operand. Zero is no bit: bit 0 never has that job.
+/// One bit of the first four words that modifies an operand. Zero is no bit: bit 0 never has that job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Bit(pub u8);
@@ -112,7 +112,13 @@ impl Bit {
 
     #[inline(always)]
     pub fn get(self, words: &Words) -> bool {
-        self.exists() && Piece::new(self.0, 1).get(words) != 0
+        self.exists() && words.0[usize::from(self.0 / 32 % 4)] >> (self.0 % 32) & 1 != 0
+    }
+
+    /// Sets a bit that exists.
+    #[inline(always)]
+    pub fn raise(self, words: &mut Words, value: bool) {
+        words.0[usize::from(self.0 / 32 % 4)] |= u32::from(value) << (self.0 % 32);
     }
 }
 

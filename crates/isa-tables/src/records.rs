@@ -99,10 +99,16 @@ pub struct Bucket {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Link {
-    pub mask: u32,
-    pub value: u32,
+    /// Over the first two words.
+    pub mask: u64,
+    pub value: u64,
+    /// Bit 1 of each field that can ask for a literal. Seven ones from there mean that it may.
+    pub literal_starts: u64,
     /// Within the GPU's forms.
     pub form: u16,
+    pub shape: u16,
+    /// The length in words if there is no literal, or zero if there is more to look at.
+    pub words: u16,
     /// Later words have to match too.
     pub deep: u16,
 }
@@ -161,7 +167,9 @@ pub struct Shape {
     pub padding: u8,
     /// The bits of all its modifiers.
     pub modifier_bits: Words,
-    pub padding2: u32,
+    /// The bits of `neg`, `abs` and `sext`.
+    pub mark_bits: Words,
+    pub padding2: [u32; 2],
 }
 
 impl Shape {
@@ -201,9 +209,10 @@ pub struct Operand {
     pub acc: Bit,
     /// Set when the field holds a scalar; clear when the bias applies (SDWA).
     pub scalar: Bit,
-    /// Any of `neg`, `abs` and `sext` exists.
-    pub has_mods: u8,
-    pub padding: u8,
+    /// It can be whole VGPRs, as many as `count` says, whose number the field holds as it is: the usual case.
+    pub plain: u8,
+    /// For a plain operand, 1 if its first register must be even.
+    pub even: u8,
 }
 
 impl Operand {
@@ -277,7 +286,12 @@ pub fn hash(name: &[u8]) -> usize {
                     .rotate_left(29)
                 ^ u64::from_le_bytes(*middle).rotate_left(13)
         }
-        _ => name.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)),
+        _ => match (name.first_chunk(), name.last_chunk()) {
+            (Some(&first), Some(&last)) => {
+                u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))
+            }
+            _ => name.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)),
+        },
     };
     let product = u128::from(mixed ^ name.len() as u64) * 0x9e37_79b9_7f4a_7c15;
     ((product >> 64) as u64 ^ (product as u64) >> 32) as usize

@@ -3,13 +3,27 @@
 use crate::inst::Spelling;
 use crate::operand::constant::{LITERAL, LITERAL64};
 use crate::{Inst, Isa, tables};
-use wavesmith_isa_tables::{Bucket, Feature, MAX_WORDS, Shape, Trait, Words};
+use wavesmith_isa_tables::{Bucket, Feature, Link, MAX_WORDS, Shape, Trait, Words};
 
 /// Bytes that are no instruction of this GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Undecodable {
     /// Bytes to show as data: the whole instruction when its encoding is known, else 4, and never more than were given.
     pub length: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Extent {
+    /// In words, the literal included.
+    length: u8,
+    literal_words: u8,
+    second: u16,
+    known: bool,
+}
+
+#[inline(always)]
+fn first_pair(words: &Words) -> u64 {
+    u64::from(words.0[0]) | u64::from(words.0[1]) << 32
 }
 
 /// For each length, the words that belong to the instruction.
@@ -28,38 +42,34 @@ impl Isa {
     /// Decodes the instruction at the start of `code`.
     ///
     /// Operands are not examined: one that has no syntax makes the instruction print as `.long`.
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, code: &[u8]) -> Result<Inst, Undecodable> {
         let words: Words = match code.first_chunk::<{ 4 * MAX_WORDS }>() {
             Some(bytes) => bytemuck::pod_read_unaligned(bytes),
             None => padded(code),
         };
-        let gpu = self.gpu();
-        let form = self.find_form(&gpu.buckets[(words.0[0] >> 23) as usize], &words);
-        let shape_index = self.form(form).shape;
-        let shape = &tables::shapes()[usize::from(shape_index)];
-        let mut known = !shape.has(Trait::Unknown);
-        let mut literal_words = self.literal_words(shape, &words);
-        let mut second = 0;
-        if shape.has(Trait::DualX) {
-            second = self.find_form(
-                &gpu.dual_buckets[usize::from(shape.has(Trait::Dual3))],
-                &words,
-            );
-            let other = &tables::shapes()[usize::from(self.form(second).shape)];
-            literal_words = literal_words.max(self.literal_words(other, &words));
-            known &= second != 0;
-        }
-        let length = shape.words + shape.extra_words.get(&words) as u8 + literal_words;
-        let size = 4 * usize::from(length);
-        match KEPT.get(usize::from(length)) {
-            Some(&kept) if known && size <= code.len() => Ok(Inst {
+        let link = self.find_form(&self.gpu().buckets[(words.0[0] >> 23) as usize], &words);
+        let pair = first_pair(&words);
+        let three_ones = pair & pair >> 1 & pair >> 2;
+        let seven_ones = three_ones & three_ones >> 3 & three_ones >> 4;
+        let extent = match link.words != 0 && seven_ones & link.literal_starts == 0 {
+            true => Extent {
+                length: link.words as u8,
+                literal_words: 0,
+                second: 0,
+                known: true,
+            },
+            false => self.measure(link.form, words),
+        };
+        let size = 4 * usize::from(extent.length);
+        match KEPT.get(usize::from(extent.length)) {
+            Some(&kept) if extent.known && size <= code.len() => Ok(Inst {
                 words: words.zip(kept, |word, mask| word & mask),
-                form,
-                second,
-                shape: shape_index,
-                length,
-                literal_words,
+                form: link.form,
+                second: extent.second,
+                shape: link.shape,
+                length: extent.length,
+                literal_words: extent.literal_words,
                 isa: self,
                 spelling: Spelling::default(),
             }),
@@ -69,18 +79,50 @@ impl Isa {
         }
     }
 
+    /// The extent of an instruction that may have a literal, further words or a second half.
+    #[inline(never)]
+    fn measure(self, form: u16, words: Words) -> Extent {
+        let shape = self.shape_of(form);
+        let mut known = !shape.has(Trait::Unknown);
+        let mut literal_words = self.literal_words(shape, &words);
+        let mut second = 0;
+        if shape.has(Trait::DualX) {
+            second = self
+                .find_form(
+                    &self.gpu().dual_buckets[usize::from(shape.has(Trait::Dual3))],
+                    &words,
+                )
+                .form;
+            literal_words = literal_words.max(self.literal_words(self.shape_of(second), &words));
+            known &= second != 0;
+        }
+        let length = shape.words + shape.extra_words.get(&words) as u8 + literal_words;
+        Extent {
+            length,
+            literal_words,
+            second,
+            known,
+        }
+    }
+
     #[inline(always)]
-    fn find_form(self, bucket: &Bucket, words: &Words) -> u16 {
-        let slot = bucket.slots + bucket.key.get(words);
-        let chain = &tables::links()[tables::slots()[slot as usize] as usize..];
-        let matches_deeply = |index: u16| {
-            let form = self.form(index);
-            words.agrees(form.base, tables::shapes()[usize::from(form.shape)].fixed)
-        };
-        let found = chain.iter().find(|link| {
-            words.0[0] & link.mask == link.value && (link.deep == 0 || matches_deeply(link.form))
-        });
-        found.map_or(0, |link| link.form)
+    fn find_form(self, bucket: &Bucket, words: &Words) -> &'static Link {
+        let key = words.0[0] >> (bucket.key.position % 32) & ((1 << (bucket.key.width % 32)) - 1);
+        let mut index = tables::slots()[(bucket.slots + key) as usize] as usize;
+        loop {
+            let link = &tables::links()[index];
+            if first_pair(words) & link.mask == link.value
+                && (link.deep == 0 || self.matches_deeply(link.form, *words))
+            {
+                return link;
+            }
+            index += 1;
+        }
+    }
+
+    #[cold]
+    fn matches_deeply(self, form: u16, words: Words) -> bool {
+        words.agrees(self.form(form).base, self.shape_of(form).fixed)
     }
 
     #[inline(always)]

@@ -22,7 +22,10 @@ impl Inst {
     #[inline]
     pub fn accesses(&self, mut each: impl FnMut(Access)) {
         self.each_half(|half| {
-            half.named_accesses(&mut each);
+            half.shape()
+                .positional()
+                .iter()
+                .for_each(|operand| half.operand_accesses(operand, &mut each));
             half.implicit_accesses(&mut each);
         });
     }
@@ -31,52 +34,70 @@ impl Inst {
     pub fn register_ends(&self) -> RegisterEnds {
         let mut ends = RegisterEnds::default();
         let sgprs = self.isa.gpu().sgprs;
+        let mut include = |Registers { file, first, count }| {
+            let end = match file {
+                File::Vgpr => &mut ends.vgpr,
+                File::Agpr => &mut ends.agpr,
+                File::Scalar if first < sgprs => &mut ends.sgpr,
+                _ => return,
+            };
+            *end = (*end).max(first + count);
+        };
         self.each_half(|half| {
-            half.named_accesses(&mut |access| {
-                let Registers { file, first, count } = access.registers;
-                let end = match file {
-                    File::Vgpr => &mut ends.vgpr,
-                    File::Agpr => &mut ends.agpr,
-                    File::Scalar if first < sgprs => &mut ends.sgpr,
-                    _ => return,
-                };
-                *end = (*end).max(first + count);
-            });
+            for operand in half.shape().positional() {
+                match half.plain_registers(operand) {
+                    Some(registers) => include(registers),
+                    None => half.operand_accesses(operand, &mut |access| include(access.registers)),
+                }
+            }
         });
         ends
     }
 
-    #[inline]
-    fn named_accesses(&self, each: &mut impl FnMut(Access)) {
-        for operand in self.shape().positional() {
-            let mut vgprs = |first: u32, count: u32, role| {
-                let registers = Registers {
-                    file: File::Vgpr,
-                    first: first as u16,
-                    count: count as u16,
-                };
-                each(Access {
-                    registers,
-                    role,
-                    reads: true,
-                    writes: false,
-                    half: None,
-                });
+    #[inline(always)]
+    fn plain_registers(&self, operand: &Operand) -> Option<Registers> {
+        let first = value::plain_vector(self, operand)? as u16;
+        let file = if operand.acc.get(&self.words) {
+            File::Agpr
+        } else {
+            File::Vgpr
+        };
+        Some(Registers {
+            file,
+            first,
+            count: operand.count[usize::from(self.isa.wave32)].into(),
+        })
+    }
+
+    #[inline(always)]
+    fn operand_accesses(&self, operand: &Operand, each: &mut impl FnMut(Access)) {
+        let mut vgprs = |first: u32, count: u32, role| {
+            let registers = Registers {
+                file: File::Vgpr,
+                first: first as u16,
+                count: count as u16,
             };
-            match operand.kind() {
-                Kind::Value => self.access(operand).into_iter().for_each(&mut *each),
-                Kind::ImageAddress => {
-                    image::address(self).iter().for_each(|&(first, count)| {
-                        vgprs(first.into(), count.into(), Role::Address)
-                    });
-                }
-                Kind::ExportSource => {
-                    graphics::export_source(self, operand)
-                        .into_iter()
-                        .for_each(|v| vgprs(v, 1, Role::stored(operand.role)));
-                }
-                _ => {}
+            each(Access {
+                registers,
+                role,
+                reads: true,
+                writes: false,
+                half: None,
+            });
+        };
+        match operand.kind() {
+            Kind::Value => self.access(operand).into_iter().for_each(each),
+            Kind::ImageAddress => {
+                image::address(self)
+                    .iter()
+                    .for_each(|&(first, count)| vgprs(first.into(), count.into(), Role::Address));
             }
+            Kind::ExportSource => {
+                graphics::export_source(self, operand)
+                    .into_iter()
+                    .for_each(|v| vgprs(v, 1, Role::stored(operand.role)));
+            }
+            _ => {}
         }
     }
 

@@ -48,17 +48,31 @@ pub fn padded<const N: usize>(text: Text) -> &'static [u8; N] {
         .unwrap_or(&[b' '; N])
 }
 
-#[inline]
+/// Compares in a few overlapping loads, since calling `memcmp` costs more than these short names do.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        2..4 => ends::<2>(a, b),
+        4..8 => ends::<4>(a, b),
+        8..16 => ends::<8>(a, b),
+        16..=32 => ends::<16>(a, b),
+        _ => a == b,
+    }
+}
+
+#[inline(always)]
 pub fn look_up(table: Run, name: &[u8]) -> Option<&'static Entry> {
-    let table = table.of(entries());
     let mut slot = hash(name);
     loop {
-        let entry = &table[slot & (table.len() - 1)];
+        let entry = &entries()[table.start as usize + (slot & (table.count as usize - 1))];
         match entry.name.length() {
             0 => return None,
             length
                 if length == name.len()
-                    && TEXT.as_bytes()[entry.name.start()..][..length] == *name =>
+                    && same(name, &TEXT.as_bytes()[entry.name.start()..][..length]) =>
             {
                 return Some(entry);
             }

@@ -1,6 +1,7 @@
 //! The data and the address of image instructions, whose sizes follow from the opcode and the modifiers.
 
-use super::value::{self, VGPR};
+use super::register;
+use super::value::VGPR;
 use crate::parse::{self, Argument, Cursor, Encoder, What, Why};
 use crate::print::Line;
 use crate::rules::{Report, Rule};
@@ -215,12 +216,15 @@ pub fn read_list(
     address: &mut Address,
 ) -> parse::Result<()> {
     if !cursor.isa.has(Feature::ImageDim) {
-        return value::register(cursor, argument).map(drop);
+        return register::any_register(cursor, argument).map(drop);
     }
     cursor.expect(b'[')?;
     loop {
         let (start, mut entry) = (cursor.here(), Argument::default());
-        if !value::register(cursor, &mut entry)? || entry.what != What::Vgpr || entry.marks != 0 {
+        if !register::any_register(cursor, &mut entry)?
+            || entry.what != What::Vgpr
+            || entry.marks != 0
+        {
             return Err(cursor.error_at(start, "an image address is made of VGPRs"));
         }
         if address.len() == MOST_ENTRIES {

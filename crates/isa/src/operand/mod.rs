@@ -9,6 +9,7 @@ pub mod graphics;
 pub mod image;
 pub mod integer;
 pub mod modifier;
+pub mod register;
 mod swizzle;
 pub mod value;
 
@@ -24,10 +25,11 @@ pub fn is_left_out(inst: &Inst, operand: &Operand) -> bool {
         && operand.field.get(&inst.words) == 0
 }
 
+/// `marked` is false when no operand of the instruction has `neg`, `abs` or `sext`.
 #[inline(always)]
-pub fn print(inst: &Inst, operand: &Operand, line: &mut Line) {
+pub fn print(inst: &Inst, operand: &Operand, marked: bool, line: &mut Line) {
     match operand.kind() {
-        Kind::Value => value::print(inst, operand, line),
+        Kind::Value => value::print(inst, operand, marked, line),
         kind => print_other(inst, operand, kind, line),
     }
 }

@@ -1,7 +1,7 @@
 //! Operands that hold a register or a constant, numbered as in a 9-bit source field.
 
 use super::{constant, image};
-use crate::parse::{self, Argument, Cursor, Encoder, What, Why, in_word, mark};
+use crate::parse::{Argument, Encoder, What, Why, mark};
 use crate::print::Line;
 use crate::rules::Rule;
 use crate::{File, Half, Inst, Registers, Role, Tag};
@@ -130,12 +130,40 @@ fn takes(operand: &Operand, kind: Source, source: u32) -> bool {
 
 // Printing
 
+/// Prints a plain operand after its separator, if it names VGPRs or AGPRs and has no `neg`, `abs` or `sext`.
 #[inline(always)]
-pub fn print(inst: &Inst, operand: &Operand, line: &mut Line) {
+pub fn print_plain(inst: &Inst, operand: &Operand, comma: bool, line: &mut Line) -> bool {
+    let Some(first) = plain_vector(inst, operand) else {
+        return false;
+    };
+    let count = u32::from(operand.count[usize::from(inst.isa.wave32)]);
+    line.faithful &= first & u32::from(operand.even) == 0 && first + count <= 256;
+    line.operand_registers(
+        comma,
+        if operand.acc.get(&inst.words) {
+            b'a'
+        } else {
+            b'v'
+        },
+        first,
+        count,
+    );
+    true
+}
+
+/// The first register of a plain operand that names VGPRs or AGPRs.
+#[inline(always)]
+pub fn plain_vector(inst: &Inst, operand: &Operand) -> Option<u32> {
+    let source = operand.field.0[0].get(&inst.words) + u32::from(operand.bias);
+    source.checked_sub(VGPR).filter(|_| operand.plain != 0)
+}
+
+pub fn print(inst: &Inst, operand: &Operand, marked: bool, line: &mut Line) {
     let source = source(operand, &inst.words);
-    let modified = |bit: wavesmith_isa_tables::Bit| bit.get(&inst.words);
-    if operand.has_mods != 0
-        && (modified(operand.neg) | modified(operand.abs) | modified(operand.sext))
+    if marked
+        && [operand.neg, operand.abs, operand.sext]
+            .iter()
+            .any(|bit| bit.get(&inst.words))
     {
         print_modified(inst, operand, source, line);
     } else {
@@ -234,6 +262,7 @@ fn print_real_register(
     }
 }
 
+#[inline(always)]
 fn print_scalar(inst: &Inst, operand: &Operand, source: u32, count: u32, line: &mut Line) {
     let gpu = inst.isa.gpu();
     let name = &gpu.sources[source as usize % 256];
@@ -284,181 +313,38 @@ fn numbered_file(gpu: &Gpu, kind: Source) -> (&'static str, u32, u32) {
     }
 }
 
-// Reading
-
-/// Reads `v7`, `s[2:3]`, `a[N+1]` or `v7.h` if one stands here.
-#[inline(always)]
-pub fn numbered_register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<bool> {
-    match cursor.byte(cursor.at) {
-        b'v' => numbered(cursor, argument, 1, What::Vgpr, VGPR, 256),
-        b's' => numbered(
-            cursor,
-            argument,
-            1,
-            What::Scalar,
-            0,
-            cursor.isa.gpu().sgprs.into(),
-        ),
-        b'a' => numbered(cursor, argument, 1, What::Agpr, VGPR, 256),
-        _ => Ok(false),
-    }
-}
-
-#[inline(always)]
-fn numbered(
-    cursor: &mut Cursor,
-    argument: &mut Argument,
-    prefix: usize,
-    what: What,
-    base: u32,
-    size: u32,
-) -> parse::Result<bool> {
-    let start = cursor.at;
-    let mut at = start + prefix;
-    let (first, last);
-    if cursor.byte(at).is_ascii_digit() {
-        let mut number = 0i64;
-        while let digit @ 0..=9 = cursor.byte(at).wrapping_sub(b'0') {
-            (number, at) = ((number * 10 + i64::from(digit)).min(1 << 32), at + 1);
-        }
-        if in_word(cursor.byte(at)) && half_suffix(cursor, at) == 0 {
-            return Ok(false);
-        }
-        (first, last) = (number, number);
-    } else if cursor.byte(cursor.after_blanks(at)) == b'[' {
-        cursor.at = cursor.after_blanks(at) + 1;
-        first = cursor.integer()?;
-        last = if cursor.eat(b':') {
-            cursor.integer()?
-        } else {
-            first
-        };
-        cursor.expect(b']')?;
-        at = cursor.at;
-    } else {
-        return Ok(false);
-    }
-    let beyond =
-        || first >= size.into() || what != What::Vgpr || !cursor.isa.has(Feature::ManyVgprs);
-    if first < 0 || last < first || last >= size.into() && beyond() || last - first >= 32 {
-        return Err(bad_range(cursor, start, first, last, size));
-    }
-    let half = half_suffix(cursor, at);
-    cursor.at = at + if half == 0 { 0 } else { 2 };
-    argument.marks |= half;
-    (argument.what, argument.value, argument.count) =
-        (what, i64::from(base) + first, (last - first + 1) as u8);
-    Ok(true)
-}
-
-#[inline(always)]
-fn half_suffix(cursor: &Cursor, at: usize) -> u8 {
-    if cursor.byte(at) != b'.' || in_word(cursor.byte(at + 2)) {
-        return 0;
-    }
-    match cursor.byte(at + 1) | 0x20 {
-        b'l' => mark::LOW,
-        b'h' => mark::HIGH,
-        _ => 0,
-    }
-}
-
-#[cold]
-fn bad_range(
-    cursor: &Cursor,
-    start: usize,
-    first: i64,
-    last: i64,
-    size: u32,
-) -> Box<parse::ParseError> {
-    let (written, gpu) = (cursor.quote(start), cursor.isa.processor().name);
-    let message = if last < first {
-        format!("`{written}` runs backwards, from {first} to {last}")
-    } else if first < 0 || last >= size.into() {
-        let number = if first < 0 { first } else { last };
-        format!(
-            "`{written}` names register {number}, which is out of range: on {gpu} they go from 0 to {}",
-            size - 1
-        )
-    } else {
-        format!("`{written}` is wider than any operand")
-    };
-    cursor.error_at(start, message)
-}
-
-/// Reads any register: numbered, named, or a list of consecutive ones.
-pub fn register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<bool> {
-    if cursor.peek() == b'[' {
-        return list(cursor, argument).map(|()| true);
-    }
-    Ok(numbered_register(cursor, argument)? || rarer_register(cursor, argument)?)
-}
-
-fn rarer_register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<bool> {
-    let (word, gpu) = (cursor.peek_word(), cursor.isa.gpu());
-    if let Some(entry) = parse::look_up_word(cursor, gpu.registers, word) {
-        argument.marks |= if entry.detail != 0 { mark::ABSENT } else { 0 };
-        cursor.at += word.len();
-        (argument.what, argument.value, argument.count) =
-            (What::Scalar, entry.value.into(), entry.count);
-        return Ok(true);
-    }
-    let prefix = word
-        .iter()
-        .take_while(|byte| byte.is_ascii_alphabetic())
-        .count();
-    let (what, base, size) = match &word[..prefix] {
-        b"ttmp" | b"TTMP" => (What::Scalar, gpu.first_trap.into(), gpu.traps.into()),
-        b"acc" | b"ACC" | b"A" => (What::Agpr, VGPR, 256),
-        b"V" => (What::Vgpr, VGPR, 256),
-        b"S" => (What::Scalar, 0, gpu.sgprs.into()),
-        _ => return Ok(false),
-    };
-    if word[0].is_ascii_uppercase() && cursor.is_symbol(word) {
-        return Ok(false);
-    }
-    numbered(cursor, argument, prefix, what, base, size)
-}
-
-/// `[s4, s5]`, which means `s[4:5]`.
-fn list(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<()> {
-    cursor.expect(b'[')?;
-    loop {
-        let (start, mut next) = (cursor.here(), Argument::default());
-        if !(numbered_register(cursor, &mut next)? || rarer_register(cursor, &mut next)?)
-            || next.count != 1
-            || next.marks != 0
-        {
-            return Err(cursor.error_at(start, "a list holds single 32-bit registers"));
-        }
-        let kind = |value: i64| {
-            cursor
-                .isa
-                .gpu()
-                .sources
-                .get(value as usize)
-                .map(|name| name.kind)
-        };
-        if argument.count == 0 {
-            (argument.what, argument.value) = (next.what, next.value);
-        } else if next.what != argument.what
-            || next.value != argument.value + i64::from(argument.count)
-            || kind(next.value) != kind(argument.value)
-            || argument.count == 32
-        {
-            return Err(cursor.error_at(start, "the registers of a list must be consecutive"));
-        }
-        argument.count += 1;
-        if !cursor.eat(b',') {
-            return cursor.expect(b']');
-        }
-    }
-}
-
 // Encoding
 
 #[inline(always)]
 pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> Result<(), Why> {
+    let vector = argument.what == What::Vgpr || argument.what == What::Agpr && operand.acc.exists();
+    let fits = argument.count == operand.count[usize::from(encoder.inst.isa.wave32)]
+        && argument.value as u8 & operand.even == 0;
+    if operand.plain != 0 && vector && fits && argument.marks == 0 {
+        return store_vector(encoder, operand, argument, argument.value as u32);
+    }
+    encode_any(encoder, operand, argument)
+}
+
+#[inline(always)]
+fn store_vector(
+    encoder: &mut Encoder,
+    operand: &Operand,
+    argument: &Argument,
+    source: u32,
+) -> Result<(), Why> {
+    if operand.acc.exists() {
+        let refusal = "this operand and the destination must both be VGPRs or both be AGPRs";
+        encoder.agree(operand.acc, argument.what == What::Agpr, refusal)?;
+    }
+    operand.field.0[0].set(
+        &mut encoder.inst.words,
+        (source - u32::from(operand.bias)) >> operand.shift,
+    );
+    Ok(())
+}
+
+fn encode_any(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> Result<(), Why> {
     let count = count(&encoder.inst, operand);
     match argument.what {
         What::Vgpr | What::Agpr => encode_vector(encoder, operand, argument, count)?,
@@ -526,13 +412,6 @@ fn encode_vector(
         Rule::Alignment,
         Why::Alignment(2),
     )?;
-    if operand.acc.exists() {
-        encoder.agree(
-            operand.acc,
-            agpr,
-            "this operand and the destination must both be VGPRs or both be AGPRs",
-        )?;
-    }
     if argument.marks & (mark::LOW | mark::HIGH) != 0 || operand.allows(Allow::Half) {
         number = encode_half(encoder, operand, argument.marks, number)?;
     }
@@ -543,11 +422,7 @@ fn encode_vector(
             "one destination of a dual instruction must be even and the other odd",
         ));
     }
-    operand.field.0[0].set(
-        &mut encoder.inst.words,
-        (number + VGPR - u32::from(operand.bias)) >> operand.shift,
-    );
-    Ok(())
+    store_vector(encoder, operand, argument, number + VGPR)
 }
 
 /// Gives the number for the field. A register without `.l` or `.h` is its low half, unless `op_sel` says otherwise.

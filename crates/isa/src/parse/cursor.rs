@@ -2,6 +2,7 @@
 
 use super::{Expressions, ParseError, Value};
 use crate::Isa;
+use std::cell::Cell;
 use std::ops::Range;
 
 pub type Result<T> = std::result::Result<T, Box<ParseError>>;
@@ -11,6 +12,7 @@ pub struct Cursor<'a> {
     pub text: &'a [u8],
     pub at: usize,
     expressions: &'a mut dyn Expressions,
+    pub used_symbols: Cell<bool>,
 }
 
 static IN_WORD: [bool; 256] = {
@@ -36,6 +38,7 @@ impl<'a> Cursor<'a> {
             text,
             at: 0,
             expressions,
+            used_symbols: Cell::new(false),
         }
     }
 
@@ -83,6 +86,34 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// Skips what may follow an operand: blanks, with one comma among them.
+    #[inline(always)]
+    pub fn skip_separator(&mut self) {
+        match self.text.get(self.at..).and_then(<[u8]>::first_chunk) {
+            Some([b',', b' ', b'!'..=b'~']) => self.at += 2,
+            Some([b'\n', _, _]) => {}
+            _ => {
+                self.eat(b',');
+                self.peek();
+            }
+        }
+    }
+
+    /// The text up to the next blank or control character, found eight bytes at a time. Empty near the end of the text.
+    #[inline(always)]
+    pub fn peek_until_blank(&self) -> &'a [u8] {
+        const ONES: u64 = u64::MAX / 255;
+        let rest = self.text.get(self.at..).unwrap_or_default();
+        for (index, chunk) in rest.as_chunks().0.iter().enumerate().take(8) {
+            let bytes = u64::from_le_bytes(*chunk);
+            let blanks = bytes.wrapping_sub(ONES * u64::from(b'!')) & !bytes & (ONES << 7);
+            if blanks != 0 {
+                return &rest[..8 * index + blanks.trailing_zeros() as usize / 8];
+            }
+        }
+        &[]
+    }
+
     #[inline]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
         match self.eat(byte) {
@@ -127,7 +158,7 @@ impl<'a> Cursor<'a> {
 
     /// Reads a plain decimal or hexadecimal integer that no operator follows: the usual case, which needs no evaluator.
     #[inline(always)]
-    fn plain_integer(&mut self, in_bars: bool) -> Option<i64> {
+    pub fn plain_integer(&mut self, in_bars: bool) -> Option<i64> {
         let negative = self.peek() == b'-';
         let start = self.at + usize::from(negative);
         let (mut at, mut value) = (start, 0u64);
@@ -167,6 +198,7 @@ impl<'a> Cursor<'a> {
             return Ok(Value::Constant(value));
         }
         let value;
+        self.used_symbols.set(true);
         (value, self.at) = self.expressions.evaluate(self.text, self.at, in_bars)?;
         Ok(value)
     }
@@ -181,8 +213,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn evaluated_integer(&mut self) -> Result<i64> {
-        let (start, value) = (self.at, self.float());
-        if value.is_some() {
+        let start = self.at;
+        self.used_symbols.set(true);
+        if !self.byte(start).is_ascii_alphabetic() && self.float().is_some() {
             return Err(ParseError::new(
                 start..self.at,
                 "expected an integer, not a floating-point number",
@@ -264,6 +297,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn is_symbol(&self, name: &[u8]) -> bool {
+        self.used_symbols.set(true);
         self.expressions.is_defined(name)
     }
 

@@ -259,12 +259,13 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes a bit that another operand may have written, and fails if that one disagrees.
-    #[inline]
+    #[inline(always)]
     pub fn agree(&mut self, bit: Bit, value: bool, otherwise: &'static str) -> Result<(), Why> {
         if bit.get(&self.written) && bit.get(&self.inst.words) != value {
             return Err(Why::Because(otherwise));
         }
-        self.set_shared(bit.piece().into(), value.into());
+        bit.raise(&mut self.inst.words, value);
+        bit.raise(&mut self.written, true);
         Ok(())
     }
 

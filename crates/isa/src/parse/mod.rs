@@ -3,12 +3,15 @@
 mod cursor;
 mod encoder;
 mod explain;
+mod memo;
 mod note;
+
 mod statement;
 
 pub(crate) use cursor::{Cursor, Result, in_word};
 pub(crate) use encoder::{Encoder, Why};
 pub(crate) use explain::unknown_name;
+pub use memo::Memo;
 pub(crate) use note::{Note, noted_fields};
 pub(crate) use statement::{Argument, Modifier, Statement, What, mark};
 
@@ -120,6 +123,8 @@ pub struct Parsed {
     /// Where the statement ends: at a line feed, a `;` or `//` comment, or the end of the text. Past a `;@` note.
     pub end: usize,
     pub warning: Option<&'static str>,
+    /// The evaluator was asked something, so the same text may mean something else later.
+    used_symbols: bool,
 }
 
 impl Isa {
@@ -171,6 +176,7 @@ fn finished(encoder: &Encoder, cursor: &Cursor) -> Parsed {
         fixup: encoder.fixup,
         end: cursor.at.min(cursor.text.len()),
         warning: encoder.warning,
+        used_symbols: cursor.used_symbols.get(),
     }
 }
 
@@ -236,15 +242,28 @@ pub(crate) fn look_up_word(cursor: &Cursor, table: Run, word: &[u8]) -> Option<&
 
 fn read_statement(cursor: &mut Cursor, statement: &mut Statement) -> Result<Option<Variant>> {
     statement.start = cursor.here();
-    let (word, table) = (cursor.word(), cursor.isa.gpu().mnemonics);
-    let found =
-        find_mnemonic(table, word).or_else(|| find_mnemonic(table, &word.to_ascii_lowercase()));
-    let Some((entry, variant)) = found else {
-        return Err(explain::unknown_mnemonic(cursor, statement.start, word));
+    let (word, table) = (cursor.peek_until_blank(), cursor.isa.gpu().mnemonics);
+    let (entry, variant) = match find_mnemonic(table, word) {
+        Some(found) => {
+            cursor.at += word.len();
+            found
+        }
+        None => read_unusual_mnemonic(cursor, table)?,
     };
     statement.forms = entry.value..entry.value + u16::from(entry.count);
     statement.read(cursor)?;
     Ok(variant)
+}
+
+/// Reads a mnemonic that is in capitals, or that something other than a blank follows.
+#[cold]
+fn read_unusual_mnemonic(
+    cursor: &mut Cursor,
+    table: Run,
+) -> Result<(&'static Entry, Option<Variant>)> {
+    let (start, word) = (cursor.at, cursor.word());
+    find_mnemonic(table, &word.to_ascii_lowercase())
+        .ok_or_else(|| explain::unknown_mnemonic(cursor, start, word))
 }
 
 /// Reads the second half of a dual instruction, and tries each encoding that both halves have.

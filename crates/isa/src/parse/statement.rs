@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Result, in_word};
 use super::{Value, explain};
-use crate::operand::{self, image, modifier, value};
+use crate::operand::{self, image, modifier, register};
 use crate::tables::{self, ShapeParts};
 use std::ops::Range;
 use wavesmith_isa_tables::{Entry, Kind, Operand};
@@ -86,49 +86,61 @@ impl Statement {
     pub fn read(&mut self, cursor: &mut Cursor) -> Result<()> {
         let first = cursor.isa.form(self.forms.start);
         let expected = tables::shapes()[usize::from(first.shape)].positional();
-        while !cursor.at_end()
-            && !(cursor.byte(cursor.at) == b':' && cursor.byte(cursor.at + 1) == b':')
-        {
-            let start = cursor.at;
-            let operand = expected.get(self.argument_count);
-            let plain = operand.is_some_and(|operand| operand.kind() == Kind::Value);
+        cursor.peek();
+        loop {
+            let (start, operand) = (cursor.at, expected.get(self.argument_count));
             let mut argument = Argument {
                 start: start as u32,
                 ..Argument::default()
             };
-            if plain && value::numbered_register(cursor, &mut argument)?
-                || self.read_other(cursor, operand, &mut argument)?
-            {
-                let Some(slot) = self.all_arguments.get_mut(self.argument_count) else {
-                    return Err(cursor.error_at(start, "too many operands"));
-                };
-                *slot = argument;
-                self.argument_count += 1;
+            let plain = operand.is_some_and(|operand| operand.kind == Kind::Value as u8);
+            if !plain || register::simple_register(cursor, &mut argument).is_none() {
+                if cursor.at_end() || cursor.byte(start) == b':' && cursor.byte(start + 1) == b':' {
+                    return Ok(());
+                }
+                if !self.read_other(cursor, operand, &mut argument)? {
+                    cursor.skip_separator();
+                    continue;
+                }
             }
-            cursor.eat(b',');
+            let Some(slot) = self.all_arguments.get_mut(self.argument_count) else {
+                return Err(cursor.error_at(start, "too many operands"));
+            };
+            *slot = argument;
+            self.argument_count += 1;
+            cursor.skip_separator();
         }
-        Ok(())
     }
 
-    /// Reads anything but a bare numbered register. False for a modifier, which it keeps itself.
+    /// Reads anything but a simple register. False for a modifier, which it keeps itself.
     fn read_other(
         &mut self,
         cursor: &mut Cursor,
         operand: Option<&Operand>,
         argument: &mut Argument,
     ) -> Result<bool> {
-        let first = cursor.byte(cursor.at);
-        if first.is_ascii_alphabetic() {
+        let (first, kind) = (
+            cursor.byte(cursor.at),
+            operand.map_or(Kind::Value, Operand::kind),
+        );
+        // No modifier has a name of one letter.
+        if first.is_ascii_alphabetic() && cursor.byte(cursor.at + 1) != b'[' {
             let word = cursor.peek_word();
             if let Some(entry) = self.modifier_named(cursor, word, operand.is_some())? {
                 self.read_modifier(cursor, word, entry)?;
                 return Ok(false);
             }
+        } else if matches!(kind, Kind::Value | Kind::Integer)
+            && let Some(value) = cursor.plain_integer(false)
+        {
+            (argument.what, argument.value) = (What::Integer, value);
+            return Ok(true);
         }
-        match operand.map_or(Kind::Value, Operand::kind) {
+        match kind {
             Kind::ImageAddress if first == b'[' => {
                 image::read_list(cursor, argument, &mut self.addresses)?
             }
+            Kind::Value if register::numbered_register(cursor, argument)? => {}
             kind => match operand::read_special(kind, cursor)? {
                 Some(value) => (argument.what, argument.value) = (What::Integer, value.into()),
                 None => read_argument(cursor, argument)?,
@@ -253,7 +265,8 @@ fn negates(cursor: &mut Cursor) -> Result<bool> {
     }
     let negates = next == b'|'
         || !next.is_ascii_digit()
-            && (cursor.eat_call("abs") || value::register(cursor, &mut Argument::default())?);
+            && (cursor.eat_call("abs")
+                || register::any_register(cursor, &mut Argument::default())?);
     cursor.at = if negates { after_sign } else { start };
     Ok(negates)
 }
@@ -261,7 +274,7 @@ fn negates(cursor: &mut Cursor) -> Result<bool> {
 fn read_bare(cursor: &mut Cursor, argument: &mut Argument, in_bars: bool) -> Result<()> {
     let first = cursor.peek();
     if first.is_ascii_alphabetic() || first == b'[' {
-        if value::register(cursor, argument)? {
+        if register::any_register(cursor, argument)? {
             return Ok(());
         }
         let word = cursor.peek_word();

@@ -85,14 +85,35 @@ impl<'a> Line<'a> {
     /// `v7`, or `v[7:8]`. The numbers are below 512.
     #[inline(always)]
     pub fn registers(&mut self, letter: u8, first: u32, count: u32) {
-        let [a, b, c, length] = SMALL_NUMBERS[first as usize % 512];
+        self.prefixed_registers(letter.into(), 1, first, count);
+    }
+
+    /// The same after a blank, or after a comma and a blank.
+    #[inline(always)]
+    pub fn operand_registers(&mut self, comma: bool, letter: u8, first: u32, count: u32) {
+        let prefix = u32::from_le_bytes([b',', b' ', letter, 0]) >> (8 * u32::from(!comma));
+        self.prefixed_registers(prefix.into(), 2 + usize::from(comma), first, count);
+    }
+
+    /// Puts the text together in integers, so that it takes few writes.
+    #[inline(always)]
+    fn prefixed_registers(&mut self, prefix: u64, prefix_length: usize, first: u32, count: u32) {
+        let digits = |number: u32| {
+            let entry = u32::from_le_bytes(SMALL_NUMBERS[number as usize % 512]);
+            (u64::from(entry & 0xff_ffff), (entry >> 24) as usize)
+        };
+        let (low, low_length) = digits(first);
         if count == 1 {
-            return self.fixed(&[letter, a, b, c], 1 + usize::from(length));
+            return self.fixed(
+                &(prefix | low << (8 * prefix_length)).to_le_bytes(),
+                prefix_length + low_length,
+            );
         }
-        self.fixed(&[letter, b'[', a, b, c, 0, 0, 0], 2 + usize::from(length));
-        let [a, b, c, length] = SMALL_NUMBERS[(first + count - 1) as usize % 512];
-        self.fixed(&[b':', a, b, c], 1 + usize::from(length));
-        self.byte(b']');
+        let opening = prefix | (u64::from(b'[') | low << 8) << (8 * prefix_length);
+        self.fixed(&opening.to_le_bytes(), prefix_length + 1 + low_length);
+        let (high, high_length) = digits(first + count - 1);
+        let closing = u64::from(b':') | (high | u64::from(b']') << (8 * high_length)) << 8;
+        self.fixed(&closing.to_le_bytes(), high_length + 2);
     }
 
     #[inline]

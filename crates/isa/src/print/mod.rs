@@ -114,8 +114,16 @@ impl Inst {
     fn write_half(&self, line: &mut Line) {
         let (form, shape) = (self.form(), self.shape());
         line.text(form.printed);
-        let mut comma = false;
+        let marked = !self
+            .words
+            .zip(shape.mark_bits, |word, marks| word & marks)
+            .is_zero();
+        let (mut comma, usual) = (false, !marked && line.msb == 0);
         for operand in shape.positional() {
+            if usual && operand::value::print_plain(self, operand, comma, line) {
+                comma = true;
+                continue;
+            }
             if operand.allows(Allow::Optional) && operand::is_left_out(self, operand) {
                 continue;
             }
@@ -124,7 +132,7 @@ impl Inst {
             } else {
                 line.byte(b' ');
             }
-            operand::print(self, operand, line);
+            operand::print(self, operand, marked, line);
             comma = !operand.allows(Allow::NoComma);
         }
         if shape.always_prints != 0 || !self.words.agrees(form.base, shape.modifier_bits) {

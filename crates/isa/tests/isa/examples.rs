@@ -72,3 +72,43 @@ fn a_habit_absorbs_the_notes() {
         (inst.bytes(), "v_add_f32_e64 v9, v4, v5")
     );
 }
+
+#[test]
+fn the_memo_recalls_only_what_cannot_have_changed() {
+    use wavesmith_isa::{Expressions, Memo, ParseError, Value};
+    struct Counter(i64);
+    impl Expressions for Counter {
+        fn evaluate(
+            &mut self,
+            _: &[u8],
+            start: usize,
+            _: bool,
+        ) -> Result<(Value, usize), Box<ParseError>> {
+            self.0 += 1;
+            Ok((Value::Constant(self.0), start + 1))
+        }
+    }
+    let (mut memo, mut counter, mut recalled) = (Memo::default(), Counter(0), Vec::new());
+    let lines = [
+        "s_nop 1 ; one\n",
+        "s_nop x\n",
+        "v_nop ;@ src0=1\n",
+        "v_nop ; none\n",
+        "v_cmp_lt_f32 v0, v1\n",
+    ];
+    for round in 0..200 {
+        let isa = isa(if round < 199 {
+            "gfx1030"
+        } else {
+            "gfx1030,+wavefrontsize64"
+        });
+        for (index, line) in lines.iter().map(|line| line.as_bytes()).enumerate() {
+            let known = memo.recall(isa, line);
+            let parsed = isa.parse(line, &mut counter).unwrap();
+            assert!(known.is_none_or(|known| known == (parsed.inst, parsed.end)));
+            recalled.extend(known.filter(|_| round >= 198).map(|_| (round, index)));
+            memo.remember(line, &parsed);
+        }
+    }
+    assert_eq!(recalled, [(198, 0), (198, 3), (198, 4)]);
+}
