@@ -9,20 +9,33 @@ use crate::padding::{KERNEL_ALIGNMENT, preload_gap};
 use crate::printer::Printer;
 use crate::text::Text;
 use wavesmith_abi::KernelCode;
-use wavesmith_isa::{Inst, Isa, Style};
-use wavesmith_object::RelocationKind;
-use wavesmith_program::{Field, Form, Function, Item, Reference, Referent};
+use wavesmith_isa::{Inst, Isa, Literal, Style};
+use wavesmith_object::{Place, RelocationKind};
+use wavesmith_program::{Field, Form, Function, Item, Reference};
+
+/// What assemblers leave in a branch that the linker is to fill in.
+const UNRESOLVED_BRANCH: i32 = -4;
 
 impl Printer<'_> {
-    /// Everything from the function's start up to that of `next`, which is in the same section.
-    pub fn function(&mut self, function: &Function, next: Option<&Function>) {
+    /// A function with the padding after it, up to `next` or else to the end of the section.
+    pub fn padded_function(&mut self, function: &Function, next: Option<&Function>) {
+        self.function(function);
+        if !self.listing.options.raw {
+            self.padding(function.end..function.limit, next.and_then(|next| next.kernel).map(|_| KERNEL_ALIGNMENT));
+        }
+        if next.is_none() {
+            self.finish(function.limit);
+        }
+    }
+
+    /// A function from its start to its end; in bare code, which has no padding, to its limit.
+    pub fn function(&mut self, function: &Function) {
         let listing = self.listing;
         let wave_size = if listing.options.portable { listing.wave_size } else { function.wave_size };
         let isa = listing.program.isa(function).with_wave_size(wave_size).with_habits(listing.habits);
         let mut annotations = Annotations::new(listing, function);
         if listing.options.raw {
-            self.code(0..function.limit, isa, &mut annotations);
-            return self.finish(function.limit);
+            return self.code(0..function.limit, isa, &mut annotations);
         }
         self.out.put("\n");
         if wave_size != listing.wave_size {
@@ -36,10 +49,7 @@ impl Printer<'_> {
             start = gap.end;
         }
         self.code(start..function.end, isa, &mut annotations);
-        self.padding(function.end..function.limit, next.and_then(|next| next.kernel).map(|_| KERNEL_ALIGNMENT));
-        if next.is_none() {
-            self.finish(function.limit);
-        }
+        self.close(function.end);
         if wave_size != listing.wave_size {
             self.out.put(";@ wave ").decimal(listing.wave_size as u64).put("\n");
         }
@@ -113,8 +123,19 @@ impl Printer<'_> {
         self.operand.clear();
         self.listing.names.put_place(self.at(target), Naming::Local, &mut self.operand);
         if !inst.print_symbolic(style, &self.operand, self.out) {
-            inst.print(style, self.out);
+            self.out.put(".short (").put(&self.operand).put("-.-4)/4, 0x").hex((inst.word(0) >> 16).into(), 4);
+            inst.print(Style::Llvm, self.out.put(" ; "));
         }
+    }
+
+    /// An instruction whose text cannot take an expression, as data in which the literal still follows its target.
+    fn words_with_distance(&mut self, inst: &Inst, reference: &Reference, literal: Literal) {
+        for word in 0..usize::from(literal.offset) / 4 {
+            self.out.put(".long 0x").hex(inst.word(word).into(), 8).put("\n\t");
+        }
+        self.out.put(if literal.size == 4 { ".long " } else { ".quad " });
+        self.listing.put_expression(reference, 0, literal.size.into(), self.out);
+        inst.print(Style::Llvm, self.out.put(" ; "));
     }
 
     /// Prints an instruction whose field is the next reference. If that takes a `.reloc`, returns it with its offset.
@@ -125,27 +146,26 @@ impl Printer<'_> {
         let expressed = match (reference.field, reference.form) {
             // llvm-mc takes only a number there.
             (Field::Offset, _) if style == Style::Portable => false,
+            // A name without a specifier asks for one of these, if the assembler cannot work it out itself.
+            (Field::Literal, Form::Relocated { kind: RelocationKind::REL32, anchor: None }) => self.put_outward_target(reference),
             (Field::Literal | Field::Offset, _) => self.listing.put_expression(reference, inside, inst.size() as u64, &mut self.operand),
-            (_, Form::Relocated { kind: RelocationKind::REL16, .. }) if self.is_outward_branch(inst, reference) => {
-                self.listing.put_target(reference, "", reference.addend, &mut self.operand);
-                true
-            }
+            (_, Form::Relocated { kind: RelocationKind::REL16, .. }) => inst.branch_offset() == Some(UNRESOLVED_BRANCH) && self.put_outward_target(reference),
             (Field::Bytes(_), _) => false,
         };
         if expressed && inst.print_symbolic(style, &self.operand, self.out) {
+            return None;
+        }
+        if let (Field::Literal, Form::Distance { .. }, Some(literal)) = (reference.field, reference.form, inst.literal()) {
+            self.words_with_distance(inst, reference, literal);
             return None;
         }
         inst.print(style, self.out);
         Some((*reference, reference.site.offset + inside))
     }
 
-    /// Whether naming the target makes the assembler write this relocated branch.
-    fn is_outward_branch(&self, inst: &Inst, reference: &Reference) -> bool {
-        let section = match reference.target {
-            Referent::Nothing => return false,
-            Referent::Place(at) => Some(at.section),
-            Referent::Symbol(id) => self.listing.program.image().symbol(id).section(),
-        };
-        section != Some(self.section) && inst.branch_offset() == Some(0)
+    /// Makes the target the operand, if it is in another section or another file.
+    fn put_outward_target(&mut self, reference: &Reference) -> bool {
+        self.listing.put_target(reference, "", reference.addend, &mut self.operand);
+        self.listing.place_of(reference.target).is_some_and(|place| place != Place::Section(self.section))
     }
 }

@@ -6,9 +6,9 @@ use crate::descriptors::{self, Entry};
 use crate::printer::Printer;
 use crate::text::Text;
 use wavesmith_abi::{Note, PrintOptions};
-use wavesmith_object::RelocationKind;
+use wavesmith_object::{Place, RelocationKind};
 use wavesmith_object::elf::{ELFOSABI_AMDGPU_PAL, SHF_STRINGS, SHT_NOBITS, SHT_NOTE};
-use wavesmith_program::{Field, Form, Reference, Referent};
+use wavesmith_program::{Field, Form, Reference};
 
 const WORDS_PER_LINE: usize = 8;
 const BYTES_PER_LINE: usize = 16;
@@ -130,17 +130,11 @@ impl Printer<'_> {
     }
 
     fn put_relocated(&mut self, reference: &Reference, kind: RelocationKind) -> bool {
-        let image = self.listing.program.image();
         // The assembler works out for itself what needs no address: a number, or a distance within the section.
-        let (is_number, section) = match reference.target {
-            Referent::Nothing => (true, None),
-            Referent::Place(at) => (false, Some(at.section)),
-            Referent::Symbol(id) => (image.symbol(id).place == wavesmith_object::Place::Absolute, image.symbol(id).section()),
-        };
+        let Some(place) = self.listing.place_of(reference.target) else { return false };
         let suffix = match kind {
-            _ if is_number => return false,
             RelocationKind::ABS32 | RelocationKind::ABS64 => "",
-            RelocationKind::REL32 | RelocationKind::REL64 if section != Some(self.section) => "-.",
+            RelocationKind::REL32 | RelocationKind::REL64 if place != Place::Section(self.section) => "-.",
             _ => return self.listing.put_expression(reference, 0, 0, self.out),
         };
         self.listing.put_target(reference, "", reference.addend, self.out);

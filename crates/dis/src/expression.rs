@@ -3,7 +3,7 @@
 use crate::Listing;
 use crate::names::{Label, Naming};
 use crate::text::Text;
-use wavesmith_object::RelocationKind;
+use wavesmith_object::{Place, RelocationKind};
 use wavesmith_program::{Base, Field, Form, Location, Part, Program, Reference, Referent};
 
 /// Which symbols may stand for a reference's target.
@@ -45,6 +45,15 @@ pub(crate) fn specifier(kind: RelocationKind) -> Option<&'static str> {
 }
 
 impl Listing<'_> {
+    /// Where a target is defined; nothing if it is a plain number.
+    pub(crate) fn place_of(&self, target: Referent) -> Option<Place> {
+        match target {
+            Referent::Nothing => None,
+            Referent::Place(at) => Some(Place::Section(at.section)),
+            Referent::Symbol(id) => Some(self.program.image().symbol(id).place).filter(|&place| place != Place::Absolute),
+        }
+    }
+
     /// The target with `specifier` after it, then `addend`.
     pub(crate) fn put_target(&self, reference: &Reference, specifier: &str, mut addend: i64, out: &mut Vec<u8>) {
         match reference.target {
@@ -70,7 +79,7 @@ impl Listing<'_> {
     pub(crate) fn put_expression(&self, reference: &Reference, inside: u64, size: u64, out: &mut Vec<u8>) -> bool {
         match reference.form {
             Form::Relocated { kind, anchor } => {
-                let Some(specifier) = specifier(kind).filter(|_| reference.target != Referent::Nothing) else {
+                let Some(specifier) = specifier(kind).filter(|_| self.place_of(reference.target).is_some()) else {
                     return false;
                 };
                 self.put_target(reference, specifier, reference.addend, out);

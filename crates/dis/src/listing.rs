@@ -113,13 +113,12 @@ impl<'a> Listing<'a> {
             Piece::Functions(range) => {
                 let mut printer = Printer::new(self, functions[range.start].location(), out);
                 for index in range {
-                    printer.function(&functions[index], functions.get(index + 1).filter(|next| next.section == printer.section));
+                    printer.padded_function(&functions[index], functions.get(index + 1).filter(|next| next.section == printer.section));
                 }
             }
             Piece::Excerpt(index) => {
                 let function = &functions[index];
-                let code_alone = wavesmith_program::Function { limit: function.end, kernel: function.kernel, ..function.clone() };
-                Printer::new(self, function.location(), out).function(&code_alone, Some(&wavesmith_program::Function { kernel: None, ..function.clone() }));
+                Printer::new(self, function.location(), out).function(function);
                 let at = function.kernel.filter(|kernel| kernel.descriptor_symbol.is_some()).map(|kernel| kernel.descriptor);
                 if let Some(entry) = at.and_then(|at| self.descriptors.from(at).first().filter(|entry| entry.descriptor.at == at)) {
                     Printer::new(self, entry.descriptor.at, out.put("\n\t.rodata")).descriptor(entry);

@@ -65,8 +65,11 @@ pub(crate) fn put_unplaced(listing: &Listing, out: &mut Vec<u8>) {
             Place::Absolute if symbol.value < 1 << 16 => out.put("\t.set ").name(&symbol.name).put(", ").decimal(symbol.value),
             Place::Absolute => out.put("\t.set ").name(&symbol.name).put(", 0x").hex(symbol.value, 0),
             Place::Common | Place::Lds => {
-                out.put(if symbol.place == Place::Lds { "\t.amdgpu_lds " } else { "\t.comm " });
-                out.name(&symbol.name).put(", ").decimal(symbol.size).put(", ").decimal(symbol.value)
+                let (directive, alignment) = match symbol.place {
+                    Place::Lds => ("\t.amdgpu_lds ", symbol.value),
+                    _ => ("\t.comm ", symbol.value.checked_ilog2().unwrap_or(0).into()),
+                };
+                out.put(directive).name(&symbol.name).put(", ").decimal(symbol.size).put(", ").decimal(alignment)
             }
             Place::Undefined | Place::Section(_) => continue,
         }

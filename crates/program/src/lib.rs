@@ -188,6 +188,25 @@ impl<'a> Program<'a> {
         (offset <= self.image.section(section).size()).then_some(Location { section, offset })
     }
 
+    /// The edge of a data section that is close to an address outside all sections, and the distance from it.
+    /// Compilers fold the constant part of an index into an array's address, which can take it out of bounds.
+    fn data_near(&self, address: u64) -> Option<(Location, i64)> {
+        const REACH: u64 = 1024;
+        let data = self.placed.iter().map(|&id| (id, self.image.section(id))).filter(|(_, section)| !section.is_code() && section.size() > 0);
+        let edges = data.flat_map(|(id, section)| [Location::new(id, 0), Location::new(id, section.size())]);
+        let mut near = edges.map(|edge| (edge, address.wrapping_sub(self.address(edge)) as i64)).filter(|(_, distance)| distance.unsigned_abs() <= REACH);
+        let first = near.next()?;
+        // With a second section close by, there is no telling which was meant.
+        let mut nearest = first;
+        for other in near {
+            if other.0.section != first.0.section {
+                return None;
+            }
+            nearest = if other.1.unsigned_abs() < nearest.1.unsigned_abs() { other } else { nearest };
+        }
+        Some(nearest)
+    }
+
     /// The location at a distance from another; in a linked file it may lie in another section.
     pub fn shifted(&self, from: Location, distance: i64) -> Option<Location> {
         let size = self.image.section(from.section).size();

@@ -101,6 +101,29 @@ fn the_program_counter_is_followed_through_a_spill() {
 }
 
 #[test]
+fn a_narrow_literal_in_a_wide_addition_follows_too() {
+    // `s_add_nc_u64 s[0:1], s[0:1], LITERAL`, which takes no expression in 32 bits.
+    let body = "s_getpc_b64 s[0:1]\n.Lhere: .long 0xa980ff00, .Lout-.Lhere\ns_setpc_b64 s[0:1]\n.fill 20, 4, 0xbf800000\ns_nop 7\n.Lout: s_endpgm";
+    for kind in [Loadable, Relocatable] {
+        follows_an_edit(&kernel("gfx1201", body), kind);
+    }
+}
+
+#[test]
+fn every_relocation_of_an_object_comes_back() {
+    let body = "s_nop 7\ns_cbranch_scc0 cold\ns_mov_b32 s0, outside\nv_mov_b32 v0, outside@abs32@lo+3\n.Lodd: s_nop 1\n.reloc .Lodd, R_AMDGPU_NONE, outside
+        s_endpgm\n.section .text.cold,\"ax\"\ns_nop 7\ncold: s_endpgm\n.data\n.long outside, cold-., k@rel32@lo\n.globl outside\n.comm pool,8,4\n.amdgpu_lds tile,64,16";
+    let text = follows_an_edit(&kernel("gfx900", body), Relocatable);
+    assert_eq!(text.matches(".reloc").count(), 1, "{text}");
+}
+
+#[test]
+fn an_address_just_outside_its_array_stays_with_it() {
+    let body = "s_nop 7\ns_getpc_b64 s[0:1]\ns_add_u32 s0, s0, array@rel32@lo-36\ns_addc_u32 s1, s1, array@rel32@hi-28\ns_endpgm\n.data\narray: .long 1";
+    follows_an_edit(&kernel("gfx900", body), Loadable);
+}
+
+#[test]
 fn the_high_half_alone_pins_nothing() {
     follows_an_edit(&kernel("gfx900", "s_getpc_b64 s[0:1]\ns_mov_b32 s0, s8\ns_load_dword s2, s[0:1], 0\ns_nop 7\ns_endpgm"), Loadable);
 }
@@ -109,5 +132,5 @@ fn the_high_half_alone_pins_nothing() {
 fn code_between_the_program_counter_and_its_label_is_refused() {
     let body = "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, second@rel32@lo+4\ns_addc_u32 s1, s1, second@rel32@hi+12\ns_endpgm";
     let text = text_of(&build(&kernel("gfx900", body), Loadable).unwrap(), Default::default());
-    assert!(build(&text.replace("\n.Lpc_", "\n\ts_nop 0\n.Lpc_"), Loadable).unwrap_err().contains("s_getpc_b64"));
+    assert!(build(&text.replace("\n.Lpc_", "\n\ts_nop 0\n.Lpc_"), Loadable).unwrap_err().contains("reads the program counter"));
 }

@@ -229,16 +229,17 @@ impl<'a> Step<'a> {
         let to = program.shifted(from, term.value).filter(|_| slot.is_none());
         let direct = term.literal.filter(|literal| literal.offset == site.offset && !literal.negated);
         let reference = |site, target, addend, form| Reference { site, field: Field::Literal, target, addend, form };
-        let (low, high) = match (base, direct, slot, to) {
-            (Base::Anchor(anchor), Some(literal), _, _) if program.is_linked() && (slot.is_some() || to.is_some()) => {
-                let target = slot.map(|slot| Referent::Symbol(slot.symbol)).or(to.map(Referent::Place))?;
+        let place = || to.map(|to| (to, 0)).or_else(|| program.data_near(address)).map(|(at, addend)| (Referent::Place(at), addend));
+        let linked = slot.map(|slot| (Referent::Symbol(slot.symbol), 0)).or_else(place).filter(|_| program.is_linked());
+        let (low, high) = match (base, direct, linked, to) {
+            (Base::Anchor(anchor), Some(literal), Some((target, addend)), _) => {
                 let (low, high) = match (slot.is_some(), literal.size) {
                     (true, 4) => (RelocationKind::GOTPCREL32_LO, RelocationKind::GOTPCREL32_HI),
                     (true, _) => (RelocationKind::GOTPCREL, RelocationKind::GOTPCREL32_HI),
                     (false, 4) => (RelocationKind::REL32_LO, RelocationKind::REL32_HI),
                     (false, _) => (RelocationKind::REL64, RelocationKind::REL32_HI),
                 };
-                let half = |kind| Some(reference(site, target, 0, Form::Relocated { kind, anchor: Some(anchor) }));
+                let half = |kind| Some(reference(site, target, addend, Form::Relocated { kind, anchor: Some(anchor) }));
                 (half(low), half(high))
             }
             (_, _, _, Some(to)) => match term.literal.filter(|_| to.section == from.section) {
