@@ -21,7 +21,10 @@ impl Printer<'_> {
     pub fn padded_function(&mut self, function: &Function, next: Option<&Function>) {
         self.function(function);
         if !self.listing.options.raw {
-            self.padding(function.end..function.limit, next.and_then(|next| next.kernel).map(|_| KERNEL_ALIGNMENT));
+            self.padding(
+                function.end..function.limit,
+                next.and_then(|next| next.kernel).map(|_| KERNEL_ALIGNMENT),
+            );
         }
         if next.is_none() {
             self.finish(function.limit);
@@ -31,8 +34,16 @@ impl Printer<'_> {
     /// A function from its start to its end; in bare code, which has no padding, to its limit.
     pub fn function(&mut self, function: &Function) {
         let listing = self.listing;
-        let wave_size = if listing.options.portable { listing.wave_size } else { function.wave_size };
-        let isa = listing.program.isa(function).with_wave_size(wave_size).with_habits(listing.habits);
+        let wave_size = if listing.options.portable {
+            listing.wave_size
+        } else {
+            function.wave_size
+        };
+        let isa = listing
+            .program
+            .isa(function)
+            .with_wave_size(wave_size)
+            .with_habits(listing.habits);
         let mut annotations = Annotations::new(listing, function);
         if listing.options.raw {
             return self.code(0..function.limit, isa, &mut annotations);
@@ -51,7 +62,10 @@ impl Printer<'_> {
         self.code(start..function.end, isa, &mut annotations);
         self.close(function.end);
         if wave_size != listing.wave_size {
-            self.out.put(";@ wave ").decimal(listing.wave_size as u64).put("\n");
+            self.out
+                .put(";@ wave ")
+                .decimal(listing.wave_size as u64)
+                .put("\n");
         }
     }
 
@@ -64,17 +78,32 @@ impl Printer<'_> {
         self.open(range.start);
         let mut fields = Vec::new();
         let version = self.listing.identity.version.unwrap_or(2);
-        match KernelCode::from_bytes(bytes, self.listing.program.target()).print(version, &mut fields) {
-            Ok(()) => _ = self.out.put("\t.amd_kernel_code_t\n").put(fields).put("\t.end_amd_kernel_code_t\n"),
+        match KernelCode::from_bytes(bytes, self.listing.program.target())
+            .print(version, &mut fields)
+        {
+            Ok(()) => {
+                _ = self
+                    .out
+                    .put("\t.amd_kernel_code_t\n")
+                    .put(fields)
+                    .put("\t.end_amd_kernel_code_t\n")
+            }
             Err(error) => {
-                self.out.put("\t; this amd_kernel_code_t is shown as bytes: ").remark(&error.message).put("\n");
+                self.out
+                    .put("\t; this amd_kernel_code_t is shown as bytes: ")
+                    .remark(&error.message)
+                    .put("\n");
                 self.marked_bytes(range, Look::Bytes);
             }
         }
     }
 
     fn code(&mut self, range: Range<u64>, isa: Isa, annotations: &mut Option<Annotations>) {
-        let style = if self.listing.options.portable { Style::Portable } else { Style::Exact };
+        let style = if self.listing.options.portable {
+            Style::Portable
+        } else {
+            Style::Exact
+        };
         let mut stop = self.next_stop();
         for (offset, item) in self.listing.program.items_in(self.section, range, isa) {
             let Item::Inst(inst) = &item else {
@@ -89,7 +118,10 @@ impl Printer<'_> {
             let mut reference = None;
             if stop <= offset {
                 self.open(offset);
-                reference = self.fields.first().filter(|field| field.site.offset == offset);
+                reference = self
+                    .fields
+                    .first()
+                    .filter(|field| field.site.offset == offset);
                 stop = self.next_stop();
             }
             self.out.push(b'\t');
@@ -99,7 +131,9 @@ impl Printer<'_> {
                 (Some(reference), _) => leftover = self.with_reference(inst, reference, style),
                 (None, Some(distance)) => self.branch(offset, inst, distance, style),
                 (None, None) => {
-                    let msb = annotations.as_ref().map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
+                    let msb = annotations
+                        .as_ref()
+                        .map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
                     if msb == 0 || !inst.print_redirected(style, msb, self.out) {
                         inst.print(style, self.out);
                     }
@@ -116,14 +150,22 @@ impl Printer<'_> {
     }
 
     fn branch(&mut self, offset: u64, inst: &Inst, distance: i32, style: Style) {
-        let target = (offset + inst.size() as u64).checked_add_signed(distance.into()).filter(|&target| target <= self.bytes.len() as u64);
+        let target = (offset + inst.size() as u64)
+            .checked_add_signed(distance.into())
+            .filter(|&target| target <= self.bytes.len() as u64);
         let Some(target) = target else {
             return inst.print(style, self.out);
         };
         self.operand.clear();
-        self.listing.names.put_place(self.at(target), Naming::Local, &mut self.operand);
+        self.listing
+            .names
+            .put_place(self.at(target), Naming::Local, &mut self.operand);
         if !inst.print_symbolic(style, &self.operand, self.out) {
-            self.out.put(".short (").put(&self.operand).put("-.-4)/4, 0x").hex((inst.word(0) >> 16).into(), 4);
+            self.out
+                .put(".short (")
+                .put(&self.operand)
+                .put("-.-4)/4, 0x")
+                .hex((inst.word(0) >> 16).into(), 4);
             inst.print(Style::Llvm, self.out.put(" ; "));
         }
     }
@@ -131,31 +173,69 @@ impl Printer<'_> {
     /// An instruction whose text cannot take an expression, as data in which the literal still follows its target.
     fn words_with_distance(&mut self, inst: &Inst, reference: &Reference, literal: Literal) {
         for word in 0..usize::from(literal.offset) / 4 {
-            self.out.put(".long 0x").hex(inst.word(word).into(), 8).put("\n\t");
+            self.out
+                .put(".long 0x")
+                .hex(inst.word(word).into(), 8)
+                .put("\n\t");
         }
-        self.out.put(if literal.size == 4 { ".long " } else { ".quad " });
-        self.listing.put_expression(reference, 0, literal.size.into(), self.out);
+        self.out.put(if literal.size == 4 {
+            ".long "
+        } else {
+            ".quad "
+        });
+        self.listing
+            .put_expression(reference, 0, literal.size.into(), self.out);
         inst.print(Style::Llvm, self.out.put(" ; "));
     }
 
     /// Prints an instruction whose field is the next reference. If that takes a `.reloc`, returns it with its offset.
-    fn with_reference(&mut self, inst: &Inst, reference: &Reference, style: Style) -> Option<(Reference, u64)> {
+    fn with_reference(
+        &mut self,
+        inst: &Inst,
+        reference: &Reference,
+        style: Style,
+    ) -> Option<(Reference, u64)> {
         self.fields = &self.fields[1..];
         self.operand.clear();
-        let inside = inst.literal().filter(|_| reference.field == Field::Literal).map_or(0, |literal| literal.offset.into());
+        let inside = inst
+            .literal()
+            .filter(|_| reference.field == Field::Literal)
+            .map_or(0, |literal| literal.offset.into());
         let expressed = match (reference.field, reference.form) {
             // llvm-mc takes only a number there.
             (Field::Offset, _) if style == Style::Portable => false,
             // A name without a specifier asks for one of these, if the assembler cannot work it out itself.
-            (Field::Literal, Form::Relocated { kind: RelocationKind::REL32, anchor: None }) => self.put_outward_target(reference),
-            (Field::Literal | Field::Offset, _) => self.listing.put_expression(reference, inside, inst.size() as u64, &mut self.operand),
-            (_, Form::Relocated { kind: RelocationKind::REL16, .. }) => inst.branch_offset() == Some(UNRESOLVED_BRANCH) && self.put_outward_target(reference),
+            (
+                Field::Literal,
+                Form::Relocated {
+                    kind: RelocationKind::REL32,
+                    anchor: None,
+                },
+            ) => self.put_outward_target(reference),
+            (Field::Literal | Field::Offset, _) => self.listing.put_expression(
+                reference,
+                inside,
+                inst.size() as u64,
+                &mut self.operand,
+            ),
+            (
+                _,
+                Form::Relocated {
+                    kind: RelocationKind::REL16,
+                    ..
+                },
+            ) => {
+                inst.branch_offset() == Some(UNRESOLVED_BRANCH)
+                    && self.put_outward_target(reference)
+            }
             (Field::Bytes(_), _) => false,
         };
         if expressed && inst.print_symbolic(style, &self.operand, self.out) {
             return None;
         }
-        if let (Field::Literal, Form::Distance { .. }, Some(literal)) = (reference.field, reference.form, inst.literal()) {
+        if let (Field::Literal, Form::Distance { .. }, Some(literal)) =
+            (reference.field, reference.form, inst.literal())
+        {
             self.words_with_distance(inst, reference, literal);
             return None;
         }
@@ -165,7 +245,10 @@ impl Printer<'_> {
 
     /// Makes the target the operand, if it is in another section or another file.
     fn put_outward_target(&mut self, reference: &Reference) -> bool {
-        self.listing.put_target(reference, "", reference.addend, &mut self.operand);
-        self.listing.place_of(reference.target).is_some_and(|place| place != Place::Section(self.section))
+        self.listing
+            .put_target(reference, "", reference.addend, &mut self.operand);
+        self.listing
+            .place_of(reference.target)
+            .is_some_and(|place| place != Place::Section(self.section))
     }
 }

@@ -6,8 +6,8 @@ use crate::descriptors::{self, Entry};
 use crate::printer::Printer;
 use crate::text::Text;
 use wavesmith_abi::{Note, PrintOptions};
-use wavesmith_object::{Place, RelocationKind};
 use wavesmith_object::elf::{ELFOSABI_AMDGPU_PAL, SHF_STRINGS, SHT_NOBITS, SHT_NOTE};
+use wavesmith_object::{Place, RelocationKind};
 use wavesmith_program::{Field, Form, Reference};
 
 const WORDS_PER_LINE: usize = 8;
@@ -29,8 +29,14 @@ impl Printer<'_> {
     pub fn data_section(&mut self, first_of_its_name: bool) {
         let section = self.listing.program.image().section(self.section);
         // The directives for notes write to this section alone.
-        let plain_notes = section.kind == SHT_NOTE && section.name == ".note" && first_of_its_name && self.next_stop() >= section.size();
-        match Some(self.bytes).filter(|_| plain_notes).and_then(|bytes| Note::parse_all(bytes).ok()) {
+        let plain_notes = section.kind == SHT_NOTE
+            && section.name == ".note"
+            && first_of_its_name
+            && self.next_stop() >= section.size();
+        match Some(self.bytes)
+            .filter(|_| plain_notes)
+            .and_then(|bytes| Note::parse_all(bytes).ok())
+        {
             Some(notes) => notes.iter().for_each(|note| self.note(note)),
             None => self.data(0..section.size()),
         }
@@ -39,10 +45,19 @@ impl Printer<'_> {
 
     fn note(&mut self, note: &Note) {
         let pal = self.listing.program.image().header.os_abi == ELFOSABI_AMDGPU_PAL;
-        if let Err(error) = note.print(PrintOptions { portable: self.listing.options.portable, pal }, self.out) {
+        if let Err(error) = note.print(
+            PrintOptions {
+                portable: self.listing.options.portable,
+                pal,
+            },
+            self.out,
+        ) {
             let mut bytes = Vec::new();
             note.write(&mut bytes);
-            self.out.put("\t; a note as data: ").remark(&error.message).put("\n");
+            self.out
+                .put("\t; a note as data: ")
+                .remark(&error.message)
+                .put("\n");
             put_words(&bytes, self.out);
         }
     }
@@ -67,17 +82,25 @@ impl Printer<'_> {
         let start = entry.descriptor.at.offset;
         self.close(start);
         self.out.put("\n");
-        if start > 0 && start.is_multiple_of(descriptors::SIZE) && self.may_align_to(descriptors::SIZE) {
+        if start > 0
+            && start.is_multiple_of(descriptors::SIZE)
+            && self.may_align_to(descriptors::SIZE)
+        {
             self.out.put("\t.p2align 6\n");
         }
         match &entry.block {
             Ok(block) => {
                 self.open(start);
                 self.listing.put_block(&entry.descriptor, block, self.out);
-                self.fields = &self.fields[self.fields.partition_point(|field| field.site.offset < start + descriptors::SIZE)..];
+                self.fields = &self.fields[self
+                    .fields
+                    .partition_point(|field| field.site.offset < start + descriptors::SIZE)..];
             }
             Err(reason) => {
-                self.out.put("\t; this descriptor is shown as bytes: ").remark(reason).put("\n");
+                self.out
+                    .put("\t; this descriptor is shown as bytes: ")
+                    .remark(reason)
+                    .put("\n");
                 self.marked_bytes(start..start + descriptors::SIZE, Look::Bytes);
             }
         }
@@ -93,8 +116,15 @@ impl Printer<'_> {
                 here += size;
                 continue;
             }
-            let later_field = self.fields.iter().map(|field| field.site.offset).find(|&offset| offset > here);
-            let stop = [later_field, self.marks.first().map(|mark| mark.at.offset)].into_iter().flatten().fold(range.end, u64::min);
+            let later_field = self
+                .fields
+                .iter()
+                .map(|field| field.site.offset)
+                .find(|&offset| offset > here);
+            let stop = [later_field, self.marks.first().map(|mark| mark.at.offset)]
+                .into_iter()
+                .flatten()
+                .fold(range.end, u64::min);
             if section.kind == SHT_NOBITS {
                 self.out.put("\t.zero ").decimal(stop - here).put("\n");
             } else {
@@ -111,14 +141,26 @@ impl Printer<'_> {
 
     /// Prints the field at `here` as an expression, if one says it, and returns its size.
     fn address(&mut self, here: u64, end: u64) -> Option<u64> {
-        let (reference, rest) = self.fields.split_first().filter(|(field, _)| field.site.offset == here)?;
-        let Field::Bytes(size @ (4 | 8)) = reference.field else { return None };
-        let bytes = self.bytes[..self.bytes.len().min(end as usize)].get(here as usize..here as usize + usize::from(size))?;
+        let (reference, rest) = self
+            .fields
+            .split_first()
+            .filter(|(field, _)| field.site.offset == here)?;
+        let Field::Bytes(size @ (4 | 8)) = reference.field else {
+            return None;
+        };
+        let bytes = self.bytes[..self.bytes.len().min(end as usize)]
+            .get(here as usize..here as usize + usize::from(size))?;
         let start = self.out.len();
-        self.out.put(if size == 4 { "\t.long " } else { "\t.quad " });
+        self.out
+            .put(if size == 4 { "\t.long " } else { "\t.quad " });
         let said = match reference.form {
-            Form::Relocated { kind, .. } => bytes.iter().all(|&byte| byte == 0) && self.put_relocated(reference, kind),
-            Form::Distance { .. } => self.listing.put_expression(reference, 0, size.into(), self.out),
+            Form::Relocated { kind, .. } => {
+                bytes.iter().all(|&byte| byte == 0) && self.put_relocated(reference, kind)
+            }
+            Form::Distance { .. } => {
+                self.listing
+                    .put_expression(reference, 0, size.into(), self.out)
+            }
         };
         if !said {
             self.out.truncate(start);
@@ -131,13 +173,20 @@ impl Printer<'_> {
 
     fn put_relocated(&mut self, reference: &Reference, kind: RelocationKind) -> bool {
         // The assembler works out for itself what needs no address: a number, or a distance within the section.
-        let Some(place) = self.listing.place_of(reference.target) else { return false };
+        let Some(place) = self.listing.place_of(reference.target) else {
+            return false;
+        };
         let suffix = match kind {
             RelocationKind::ABS32 | RelocationKind::ABS64 => "",
-            RelocationKind::REL32 | RelocationKind::REL64 if place != Place::Section(self.section) => "-.",
+            RelocationKind::REL32 | RelocationKind::REL64
+                if place != Place::Section(self.section) =>
+            {
+                "-."
+            }
             _ => return self.listing.put_expression(reference, 0, 0, self.out),
         };
-        self.listing.put_target(reference, "", reference.addend, self.out);
+        self.listing
+            .put_target(reference, "", reference.addend, self.out);
         self.out.put(suffix);
         true
     }
@@ -146,10 +195,19 @@ impl Printer<'_> {
 fn put_natural(mut bytes: &[u8], strings: bool, out: &mut Vec<u8>) {
     while !bytes.is_empty() {
         let zeros = bytes.iter().take_while(|&&byte| byte == 0).count();
-        let text = bytes.iter().take_while(|&&byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t') || (strings && byte != 0)).count();
+        let text = bytes
+            .iter()
+            .take_while(|&&byte| {
+                matches!(byte, b' '..=b'~' | b'\n' | b'\t') || (strings && byte != 0)
+            })
+            .count();
         let shown = if zeros >= SHORTEST_ZEROS || (zeros == bytes.len() && zeros > 1) {
             // Whole words, so that numbers after the zeros keep their shape.
-            let zeros = if zeros == bytes.len() { zeros } else { zeros / 4 * 4 };
+            let zeros = if zeros == bytes.len() {
+                zeros
+            } else {
+                zeros / 4 * 4
+            };
             out.put("\t.zero ").decimal(zeros as u64).put("\n");
             zeros
         } else if bytes.get(text) == Some(&0) && (strings || is_prose(&bytes[..text])) {
@@ -166,14 +224,20 @@ fn put_natural(mut bytes: &[u8], strings: bool, out: &mut Vec<u8>) {
 
 /// Tables of floating-point numbers are often printable too, but seldom mostly letters.
 fn is_prose(text: &[u8]) -> bool {
-    text.len() >= SHORTEST_STRING && 2 * text.iter().filter(|byte| byte.is_ascii_lowercase() || **byte == b' ').count() >= text.len()
+    text.len() >= SHORTEST_STRING
+        && 2 * text
+            .iter()
+            .filter(|byte| byte.is_ascii_lowercase() || **byte == b' ')
+            .count()
+            >= text.len()
 }
 
 fn put_words(bytes: &[u8], out: &mut Vec<u8>) {
     let (words, rest) = bytes.as_chunks::<4>();
     for line in words.chunks(WORDS_PER_LINE) {
         for (index, word) in line.iter().enumerate() {
-            out.put(if index == 0 { "\t.long 0x" } else { ", 0x" }).hex(u32::from_le_bytes(*word).into(), 8);
+            out.put(if index == 0 { "\t.long 0x" } else { ", 0x" })
+                .hex(u32::from_le_bytes(*word).into(), 8);
         }
         out.put("\n");
     }
@@ -183,7 +247,8 @@ fn put_words(bytes: &[u8], out: &mut Vec<u8>) {
 fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     for line in bytes.chunks(BYTES_PER_LINE) {
         for (index, &byte) in line.iter().enumerate() {
-            out.put(if index == 0 { "\t.byte 0x" } else { ", 0x" }).hex(byte.into(), 2);
+            out.put(if index == 0 { "\t.byte 0x" } else { ", 0x" })
+                .hex(byte.into(), 2);
         }
         out.put("\n");
     }

@@ -40,7 +40,12 @@ impl Descriptors {
     pub fn new(program: &Program, names: &Names, version: Option<u8>) -> Descriptors {
         let mut all = Descriptors::default();
         for &descriptor in program.descriptors() {
-            if all.entries.last().is_some_and(|last| last.descriptor.at.with_offset(last.descriptor.at.offset + SIZE) > descriptor.at) {
+            if all.entries.last().is_some_and(|last| {
+                last.descriptor
+                    .at
+                    .with_offset(last.descriptor.at.offset + SIZE)
+                    > descriptor.at
+            }) {
                 continue;
             }
             let block = block(program, names, &descriptor, version);
@@ -67,36 +72,60 @@ impl Descriptors {
 
     /// The descriptors that start at a location or later.
     pub fn from(&self, at: Location) -> &[Entry] {
-        &self.entries[self.entries.partition_point(|entry| entry.descriptor.at < at)..]
+        &self.entries[self
+            .entries
+            .partition_point(|entry| entry.descriptor.at < at)..]
     }
 
     /// Whether a block stands for the byte at a location.
     pub fn covers(&self, at: Location) -> bool {
-        let first = self.from(at.with_offset(at.offset.saturating_sub(SIZE - 1))).first();
+        let first = self
+            .from(at.with_offset(at.offset.saturating_sub(SIZE - 1)))
+            .first();
         first.is_some_and(|entry| entry.descriptor.at <= at && entry.block.is_ok())
     }
 
     /// The ends of the kernels whose prefetch sizes follow their lengths.
     pub fn marks(&self, program: &Program, marks: &mut Vec<Mark>) {
         for entry in self.entries.iter().filter(|entry| entry.block.is_ok()) {
-            marks.extend(prefetched(program, &entry.descriptor).map(|(function, _)| Mark::label(Label::End, function.at(function.end))));
+            marks.extend(
+                prefetched(program, &entry.descriptor)
+                    .map(|(function, _)| Mark::label(Label::End, function.at(function.end))),
+            );
         }
     }
 }
 
 fn decode(program: &Program, descriptor: &Descriptor) -> Option<KernelDescriptor> {
-    Some(KernelDescriptor::from_bytes(program.bytes_at(descriptor.at)?, program.target()))
+    Some(KernelDescriptor::from_bytes(
+        program.bytes_at(descriptor.at)?,
+        program.target(),
+    ))
 }
 
-fn block(program: &Program, names: &Names, descriptor: &Descriptor, version: Option<u8>) -> Result<Block, String> {
-    let version = version.filter(|&version| version >= 3).ok_or("only code object v3 and later for HSA have the directive")?;
+fn block(
+    program: &Program,
+    names: &Names,
+    descriptor: &Descriptor,
+    version: Option<u8>,
+) -> Result<Block, String> {
+    let version = version
+        .filter(|&version| version >= 3)
+        .ok_or("only code object v3 and later for HSA have the directive")?;
     let mut fields = Vec::with_capacity(2048);
-    decode(program, descriptor).ok_or("it is cut short")?.print(version, &mut fields).map_err(|error| error.message)?;
+    decode(program, descriptor)
+        .ok_or("it is cut short")?
+        .print(version, &mut fields)
+        .map_err(|error| error.message)?;
     let symbol = program.image().symbol(descriptor.symbol);
-    if symbol.size != SIZE || symbol.kind != STT_OBJECT || !descriptor.at.offset.is_multiple_of(SIZE) {
+    if symbol.size != SIZE
+        || symbol.kind != STT_OBJECT
+        || !descriptor.at.offset.is_multiple_of(SIZE)
+    {
         return Err("its symbol is not an object of 64 bytes at a multiple of 64".into());
     }
-    let kernel = kernel_symbol(program, names, descriptor).ok_or("its entry offset does not lead to the symbol of its name")?;
+    let kernel = kernel_symbol(program, names, descriptor)
+        .ok_or("its entry offset does not lead to the symbol of its name")?;
     Ok(Block { kernel, fields })
 }
 
@@ -104,21 +133,38 @@ fn block(program: &Program, names: &Names, descriptor: &Descriptor, version: Opt
 fn kernel_symbol(program: &Program, names: &Names, descriptor: &Descriptor) -> Option<SymbolId> {
     let (image, at, field) = (program.image(), descriptor.at, descriptor.entry_field());
     let name = image.symbol(descriptor.symbol).name.strip_suffix(".kd")?;
-    let at_entry = || names.symbols_at(descriptor.entry?).find(|&id| image.symbol(id).name == name);
+    let at_entry = || {
+        names
+            .symbols_at(descriptor.entry?)
+            .find(|&id| image.symbol(id).name == name)
+    };
     match program.relocations_in(at.section, at.offset..at.offset + SIZE) {
         [] if program.is_linked() => at_entry(),
-        [only] if only.offset == field.offset && only.kind == RelocationKind::REL64 && program.bytes_at(field) == Some(&[0; 8]) => match only.target {
-            RelocationTarget::Symbol(id) => (image.symbol(id).name == name && only.addend == (field.offset - at.offset) as i64).then_some(id),
-            _ => at_entry().filter(|&id| image.symbol(id).is_local()),
-        },
+        [only]
+            if only.offset == field.offset
+                && only.kind == RelocationKind::REL64
+                && program.bytes_at(field) == Some(&[0; 8]) =>
+        {
+            match only.target {
+                RelocationTarget::Symbol(id) => (image.symbol(id).name == name
+                    && only.addend == (field.offset - at.offset) as i64)
+                    .then_some(id),
+                _ => at_entry().filter(|&id| image.symbol(id).is_local()),
+            }
+        }
         _ => None,
     }
 }
 
 /// The kernel of a descriptor that asks for a prefetch, and the size of that.
 fn prefetched<'a>(program: &'a Program, descriptor: &Descriptor) -> Option<(&'a Function, u64)> {
-    let size = decode(program, descriptor)?.prefetch_size().filter(|&size| size > 0)?;
-    Some((&program.functions()[program.function_at(descriptor.entry?)?], size.into()))
+    let size = decode(program, descriptor)?
+        .prefetch_size()
+        .filter(|&size| size > 0)?;
+    Some((
+        &program.functions()[program.function_at(descriptor.entry?)?],
+        size.into(),
+    ))
 }
 
 impl Listing<'_> {
@@ -129,14 +175,27 @@ impl Listing<'_> {
             symbols::put_attributes(self, block.kernel, out);
         }
         out.put("\t.amdhsa_kernel ").name(&kernel.name).put("\n");
-        let directive = prefetched(self.program, descriptor).filter(|_| !self.options.portable).and_then(|prefetch| {
-            let start = block.fields.windows(PREFETCH_DIRECTIVE.len()).position(|text| text == PREFETCH_DIRECTIVE)?;
-            Some((start + PREFETCH_DIRECTIVE.len(), prefetch))
-        });
+        let directive = prefetched(self.program, descriptor)
+            .filter(|_| !self.options.portable)
+            .and_then(|prefetch| {
+                let start = block
+                    .fields
+                    .windows(PREFETCH_DIRECTIVE.len())
+                    .position(|text| text == PREFETCH_DIRECTIVE)?;
+                Some((start + PREFETCH_DIRECTIVE.len(), prefetch))
+            });
         match directive {
             Some((value, (function, size))) => {
-                let digits = block.fields[value..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-                self.put_prefetch_size(function, &kernel.name, size, out.put(&block.fields[..value]));
+                let digits = block.fields[value..]
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_alphanumeric())
+                    .count();
+                self.put_prefetch_size(
+                    function,
+                    &kernel.name,
+                    size,
+                    out.put(&block.fields[..value]),
+                );
                 out.put(&block.fields[value + digits..])
             }
             None => out.put(&block.fields),
@@ -148,18 +207,35 @@ impl Listing<'_> {
         if own.visibility != kernel.visibility {
             symbols::put_visibility(own, out);
         }
-        if self.descriptors.sets_visibility_of(block.kernel) && kernel.visibility != wavesmith_object::elf::STV_PROTECTED {
+        if self.descriptors.sets_visibility_of(block.kernel)
+            && kernel.visibility != wavesmith_object::elf::STV_PROTECTED
+        {
             symbols::put_visibility(kernel, out);
         }
     }
 
     /// The size as the kernel's length in cache lines, plus whatever its producer reckoned differently.
     fn put_prefetch_size(&self, function: &Function, kernel: &str, size: u64, out: &mut Vec<u8>) {
-        let largest = if self.program.target().processor.major() >= 12 { 255 } else { 63 };
+        let largest = if self.program.target().processor.major() >= 12 {
+            255
+        } else {
+            63
+        };
         let lines = (function.end - function.start).div_ceil(CACHE_LINE);
-        let difference = if size == largest && lines > largest { 0 } else { size as i64 - lines as i64 };
-        out.put("min(").decimal(largest).put(if difference < 0 { ", max(1, (" } else { ", (" });
-        self.names.put_label(Label::End, function.at(function.end), out);
-        out.put("-").name(kernel).put("+127)/128").addend(difference).put(if difference < 0 { "))" } else { ")" });
+        let difference = if size == largest && lines > largest {
+            0
+        } else {
+            size as i64 - lines as i64
+        };
+        out.put("min(")
+            .decimal(largest)
+            .put(if difference < 0 { ", max(1, (" } else { ", (" });
+        self.names
+            .put_label(Label::End, function.at(function.end), out);
+        out.put("-")
+            .name(kernel)
+            .put("+127)/128")
+            .addend(difference)
+            .put(if difference < 0 { "))" } else { ")" });
     }
 }

@@ -18,14 +18,19 @@ pub(crate) fn naming(program: &Program, reference: &Reference) -> Naming {
 
 /// The place meant by a symbol and an addend that leads into its code, where an edit changes the addend.
 pub(crate) fn inner_place(program: &Program, reference: &Reference) -> Option<Location> {
-    let (Referent::Symbol(id), Form::Relocated { kind, anchor }) = (reference.target, reference.form) else {
+    let (Referent::Symbol(id), Form::Relocated { kind, anchor }) =
+        (reference.target, reference.form)
+    else {
         return None;
     };
     let symbol = program.image().symbol(id);
-    let section = symbol.section().filter(|&section| program.image().section(section).is_code())?;
+    let section = symbol
+        .section()
+        .filter(|&section| program.image().section(section).is_code())?;
     let offset = symbol.value.checked_add_signed(reference.addend)?;
     let is_address = !kind.uses_got() && (anchor.is_some() || !kind.is_pc_relative());
-    (is_address && reference.addend > 0 && offset <= program.image().section(section).size()).then_some(Location::new(section, offset))
+    (is_address && reference.addend > 0 && offset <= program.image().section(section).size())
+        .then_some(Location::new(section, offset))
 }
 
 /// What follows a symbol to ask for this relocation.
@@ -50,15 +55,24 @@ impl Listing<'_> {
         match target {
             Referent::Nothing => None,
             Referent::Place(at) => Some(Place::Section(at.section)),
-            Referent::Symbol(id) => Some(self.program.image().symbol(id).place).filter(|&place| place != Place::Absolute),
+            Referent::Symbol(id) => Some(self.program.image().symbol(id).place)
+                .filter(|&place| place != Place::Absolute),
         }
     }
 
     /// The target with `specifier` after it, then `addend`.
-    pub(crate) fn put_target(&self, reference: &Reference, specifier: &str, mut addend: i64, out: &mut Vec<u8>) {
+    pub(crate) fn put_target(
+        &self,
+        reference: &Reference,
+        specifier: &str,
+        mut addend: i64,
+        out: &mut Vec<u8>,
+    ) {
         match reference.target {
             Referent::Nothing => out.push(b'0'),
-            Referent::Place(at) => self.names.put_place(at, naming(self.program, reference), out),
+            Referent::Place(at) => self
+                .names
+                .put_place(at, naming(self.program, reference), out),
             Referent::Symbol(id) => {
                 let name = &self.program.image().symbol(id).name;
                 out.name(name).put(specifier);
@@ -76,22 +90,41 @@ impl Listing<'_> {
 
     /// The expression for a field that starts `inside` bytes into an instruction of `size` bytes. Returns false,
     /// having appended nothing, for a relocation that only `.reloc` can ask for.
-    pub(crate) fn put_expression(&self, reference: &Reference, inside: u64, size: u64, out: &mut Vec<u8>) -> bool {
+    pub(crate) fn put_expression(
+        &self,
+        reference: &Reference,
+        inside: u64,
+        size: u64,
+        out: &mut Vec<u8>,
+    ) -> bool {
         match reference.form {
             Form::Relocated { kind, anchor } => {
-                let Some(specifier) = specifier(kind).filter(|_| self.place_of(reference.target).is_some()) else {
+                let Some(specifier) =
+                    specifier(kind).filter(|_| self.place_of(reference.target).is_some())
+                else {
                     return false;
                 };
                 self.put_target(reference, specifier, reference.addend, out);
                 if let Some(anchor) = anchor {
-                    self.names.put_label(Label::Anchor, reference.site.with_offset(anchor), out.put("+(.-"));
+                    self.names.put_label(
+                        Label::Anchor,
+                        reference.site.with_offset(anchor),
+                        out.put("+(.-"),
+                    );
                     out.put(")").addend(inside as i64);
                 }
             }
-            Form::Distance { base, negated, part } => {
+            Form::Distance {
+                base,
+                negated,
+                part,
+            } => {
                 let put_base = |out: &mut Vec<u8>| match base {
                     Base::Next => _ = out.put("(.+").decimal(size).put(")"),
-                    Base::Anchor(anchor) => self.names.put_label(Label::Anchor, reference.site.with_offset(anchor), out),
+                    Base::Anchor(anchor) => {
+                        self.names
+                            .put_label(Label::Anchor, reference.site.with_offset(anchor), out)
+                    }
                     Base::Place(at) => self.names.put_place(at, Naming::Local, out),
                 };
                 out.extend((part == Part::High).then_some(b'('));

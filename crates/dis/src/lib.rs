@@ -71,48 +71,94 @@ impl From<wavesmith_object::Error> for Error {
 /// The target to read an image for: the one that it states, or else the one asked for.
 pub fn target_of(image: &Image, asked: Option<Target>) -> Result<Target, Error> {
     match (Identity::of(image).target, asked) {
-        (Some(stated), Some(asked)) if stated.processor != asked.processor => Err(Error(format!("the code object is for {stated}, not {asked}"))),
-        (Some(stated), asked) => Ok(Target { requested_wave_size: asked.and_then(|asked| asked.requested_wave_size), ..stated }),
+        (Some(stated), Some(asked)) if stated.processor != asked.processor => Err(Error(format!(
+            "the code object is for {stated}, not {asked}"
+        ))),
+        (Some(stated), asked) => Ok(Target {
+            requested_wave_size: asked.and_then(|asked| asked.requested_wave_size),
+            ..stated
+        }),
         (None, Some(asked)) => Ok(asked),
-        (None, None) => Err(Error(format!("the code object names no known GPU (its ELF flags are {:#x}); give one with --cpu", image.header.flags))),
+        (None, None) => Err(Error(format!(
+            "the code object names no known GPU (its ELF flags are {:#x}); give one with --cpu",
+            image.header.flags
+        ))),
     }
 }
 
 /// Bare machine code as an image of one section.
 pub fn raw_image(code: &[u8]) -> Image<'_> {
     let mut image = Image::default();
-    image.add_section(Section { data: code.into(), ..Section::new(".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR) });
+    image.add_section(Section {
+        data: code.into(),
+        ..Section::new(".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR)
+    });
     image
 }
 
 /// The whole text of a code object or, with [`Options::raw`], of bare code for `target`.
-pub fn disassemble(bytes: &[u8], target: Option<Target>, options: Options) -> Result<Vec<u8>, Error> {
-    with_program(bytes, target, options.raw, |program| Ok(Listing::new(program, options).to_vec()))
+pub fn disassemble(
+    bytes: &[u8],
+    target: Option<Target>,
+    options: Options,
+) -> Result<Vec<u8>, Error> {
+    with_program(bytes, target, options.raw, |program| {
+        Ok(Listing::new(program, options).to_vec())
+    })
 }
 
 /// An excerpt of the kernels and functions whose symbols are `wanted`. It is an error if there is none.
-pub fn disassemble_kernels(bytes: &[u8], target: Option<Target>, options: Options, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<u8>, Error> {
+pub fn disassemble_kernels(
+    bytes: &[u8],
+    target: Option<Target>,
+    options: Options,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<u8>, Error> {
     with_program(bytes, target, options.raw, |program| {
         let functions = Some(choose_functions(program, wanted)?);
-        Ok(Listing::new(program, Options { functions, ..options }).to_vec())
+        Ok(Listing::new(
+            program,
+            Options {
+                functions,
+                ..options
+            },
+        )
+        .to_vec())
     })
 }
 
 /// The value of [`Options::functions`] for the symbols that are `wanted`. It is an error if there is none.
-pub fn choose_functions(program: &Program, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<usize>, Error> {
+pub fn choose_functions(
+    program: &Program,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<usize>, Error> {
     let functions = program.functions();
-    let chosen: Vec<_> = (0..functions.len()).filter(|&index| wanted(program.name(&functions[index]))).collect();
+    let chosen: Vec<_> = (0..functions.len())
+        .filter(|&index| wanted(program.name(&functions[index])))
+        .collect();
     match chosen.is_empty() {
-        true => Err(Error("no kernel or function has that name; `wavesmith info` lists them".into())),
+        true => Err(Error(
+            "no kernel or function has that name; `wavesmith info` lists them".into(),
+        )),
         false => Ok(chosen),
     }
 }
 
-fn with_program(bytes: &[u8], target: Option<Target>, raw: bool, print: impl FnOnce(&Program) -> Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
+fn with_program(
+    bytes: &[u8],
+    target: Option<Target>,
+    raw: bool,
+    print: impl FnOnce(&Program) -> Result<Vec<u8>, Error>,
+) -> Result<Vec<u8>, Error> {
     let (image, lifted);
     let mut program = if raw {
         image = raw_image(bytes);
-        Program::of_image(&image, target.ok_or_else(|| Error("bare code does not say which GPU it is for; give one with --cpu".into()))?)
+        Program::of_image(
+            &image,
+            target.ok_or_else(|| {
+                Error("bare code does not say which GPU it is for; give one with --cpu".into())
+            })?,
+        )
     } else {
         lifted = wavesmith_object::lift(bytes)?;
         Program::of_file(&lifted, target_of(&lifted.image, target)?)

@@ -46,7 +46,10 @@ pub struct Part(Piece);
 enum Piece {
     Head,
     /// The directive that opens a section, and the contents unless they are functions.
-    Section { id: SectionId, repeated: bool },
+    Section {
+        id: SectionId,
+        repeated: bool,
+    },
     Functions(Range<usize>),
     /// One function and its descriptor, out of their sections.
     Excerpt(usize),
@@ -60,16 +63,34 @@ impl<'a> Listing<'a> {
         let names = Names::new(program);
         let descriptors = Descriptors::new(program, &names, identity.version);
         let whole_file = !options.raw && options.functions.is_none();
-        let pins = if whole_file { Pins::new(program) } else { Pins::default() };
+        let pins = if whole_file {
+            Pins::new(program)
+        } else {
+            Pins::default()
+        };
 
         let mut marks = Vec::new();
         marks::of_symbols(program, &descriptors, &mut marks);
         marks::of_references(program, &names, &descriptors, &mut marks);
         descriptors.marks(program, &mut marks);
         pins.marks(&mut marks);
-        let linked_to = program.image().sections.iter().filter_map(|section| section.linked_to);
-        marks.extend(linked_to.map(|section| Mark::label(Label::Target, Location::new(section, 0))));
-        marks.extend(options.insertions.iter().enumerate().map(|(index, &(at, _))| Mark { at, kind: Kind::Insertion(index) }));
+        let linked_to = program
+            .image()
+            .sections
+            .iter()
+            .filter_map(|section| section.linked_to);
+        marks
+            .extend(linked_to.map(|section| Mark::label(Label::Target, Location::new(section, 0))));
+        marks.extend(
+            options
+                .insertions
+                .iter()
+                .enumerate()
+                .map(|(index, &(at, _))| Mark {
+                    at,
+                    kind: Kind::Insertion(index),
+                }),
+        );
         if !whole_file {
             marks.retain(|mark| !matches!(mark.kind, Kind::Temporary(_)));
         }
@@ -77,15 +98,33 @@ impl<'a> Listing<'a> {
         marks.dedup();
 
         let functions = program.functions();
-        let wide = functions.iter().filter(|function| function.wave_size == WaveSize::Wave64).count();
+        let wide = functions
+            .iter()
+            .filter(|function| function.wave_size == WaveSize::Wave64)
+            .count();
         let wave_size = match functions.len() {
             0 => program.target().wave_size(),
             count if 2 * wide > count => WaveSize::Wave64,
             _ => WaveSize::Wave32,
         };
-        let habits = if options.portable { Habits::default() } else { habits_of(program) };
+        let habits = if options.portable {
+            Habits::default()
+        } else {
+            habits_of(program)
+        };
         let parts = plan(program, &options).into_iter().map(Part).collect();
-        Listing { program, options, identity, names, descriptors, marks, wave_size, habits, pins, parts }
+        Listing {
+            program,
+            options,
+            identity,
+            names,
+            descriptors,
+            marks,
+            wave_size,
+            habits,
+            pins,
+            parts,
+        }
     }
 
     pub fn parts(&self) -> &[Part] {
@@ -95,7 +134,9 @@ impl<'a> Listing<'a> {
     /// The whole text.
     pub fn to_vec(&self) -> Vec<u8> {
         let mut text = Vec::new();
-        self.parts.iter().for_each(|part| self.print(part, &mut text));
+        self.parts
+            .iter()
+            .for_each(|part| self.print(part, &mut text));
         text
     }
 
@@ -113,15 +154,29 @@ impl<'a> Listing<'a> {
             Piece::Functions(range) => {
                 let mut printer = Printer::new(self, functions[range.start].location(), out);
                 for index in range {
-                    printer.padded_function(&functions[index], functions.get(index + 1).filter(|next| next.section == printer.section));
+                    printer.padded_function(
+                        &functions[index],
+                        functions
+                            .get(index + 1)
+                            .filter(|next| next.section == printer.section),
+                    );
                 }
             }
             Piece::Excerpt(index) => {
                 let function = &functions[index];
                 Printer::new(self, function.location(), out).function(function);
-                let at = function.kernel.filter(|kernel| kernel.descriptor_symbol.is_some()).map(|kernel| kernel.descriptor);
-                if let Some(entry) = at.and_then(|at| self.descriptors.from(at).first().filter(|entry| entry.descriptor.at == at)) {
-                    Printer::new(self, entry.descriptor.at, out.put("\n\t.rodata")).descriptor(entry);
+                let at = function
+                    .kernel
+                    .filter(|kernel| kernel.descriptor_symbol.is_some())
+                    .map(|kernel| kernel.descriptor);
+                if let Some(entry) = at.and_then(|at| {
+                    self.descriptors
+                        .from(at)
+                        .first()
+                        .filter(|entry| entry.descriptor.at == at)
+                }) {
+                    Printer::new(self, entry.descriptor.at, out.put("\n\t.rodata"))
+                        .descriptor(entry);
                 }
             }
             Piece::Tail => {
@@ -142,10 +197,19 @@ impl<'a> Listing<'a> {
         }
         let unusual_wave = self.wave_size != Target::new(target.processor).wave_size();
         if self.options.portable {
-            let features = [(target.processor.major() >= 11, "+real-true16"), (unusual_wave, "+wavefrontsize64")];
-            let features: Vec<_> = features.iter().filter(|(needed, _)| *needed).map(|&(_, name)| name).collect();
+            let features = [
+                (target.processor.major() >= 11, "+real-true16"),
+                (unusual_wave, "+wavefrontsize64"),
+            ];
+            let features: Vec<_> = features
+                .iter()
+                .filter(|(needed, _)| *needed)
+                .map(|&(_, name)| name)
+                .collect();
             if !features.is_empty() {
-                out.put(";@ llvm-mc -mattr=").put(features.join(",")).put("\n");
+                out.put(";@ llvm-mc -mattr=")
+                    .put(features.join(","))
+                    .put("\n");
             }
         }
         if unusual_wave {
@@ -154,19 +218,32 @@ impl<'a> Listing<'a> {
         if self.habits != Habits::default() {
             out.put(format!(";@ habits {}\n", self.habits));
         }
-        let os = if self.options.raw { "amdhsa" } else { self.identity.os };
+        let os = if self.options.raw {
+            "amdhsa"
+        } else {
+            self.identity.os
+        };
         out.put(format!("\t.amdgcn_target \"amdgcn-amd-{os}--{target}\"\n"));
         if let Some(version) = self.identity.version {
-            out.put("\t.amdhsa_code_object_version ").decimal(version.into()).put("\n");
+            out.put("\t.amdhsa_code_object_version ")
+                .decimal(version.into())
+                .put("\n");
         }
     }
 }
 
 fn habits_of(program: &Program) -> Habits {
     let functions = program.functions();
-    let spread = functions.iter().step_by(functions.len().div_ceil(HABIT_FUNCTIONS).max(1));
+    let spread = functions
+        .iter()
+        .step_by(functions.len().div_ceil(HABIT_FUNCTIONS).max(1));
     let each = HABIT_SAMPLE / functions.len().clamp(1, HABIT_FUNCTIONS);
-    Habits::of(&mut spread.flat_map(|function| program.instructions(function).take(each).map(|(_, inst)| inst)))
+    Habits::of(&mut spread.flat_map(|function| {
+        program
+            .instructions(function)
+            .take(each)
+            .map(|(_, inst)| inst)
+    }))
 }
 
 /// Code comes first, since that is what is read and edited; then data, metadata, and what is never loaded.
@@ -182,17 +259,28 @@ fn plan(program: &Program, options: &Options) -> Vec<Piece> {
         return pieces;
     }
     let mut names = HashSet::new();
-    let mut order: Vec<_> = image.sections.iter().zip(0..).map(|(section, id)| (SectionId(id), !names.insert(&section.name))).collect();
+    let mut order: Vec<_> = image
+        .sections
+        .iter()
+        .zip(0..)
+        .map(|(section, id)| (SectionId(id), !names.insert(&section.name)))
+        .collect();
     order.sort_by_key(|&(id, _)| {
         let section = image.section(id);
-        (!section.is_code(), !section.is_loaded() && section.kind != SHT_NOTE, section.kind == SHT_NOTE)
+        (
+            !section.is_code(),
+            !section.is_loaded() && section.kind != SHT_NOTE,
+            section.kind == SHT_NOTE,
+        )
     });
     for (id, repeated) in order {
         pieces.push(Piece::Section { id, repeated });
         let mut first = functions.partition_point(|function| function.section < id);
         let own = &functions[..functions.partition_point(|function| function.section <= id)];
         while let Some(function) = own.get(first) {
-            let end = own.partition_point(|later| later.location() < function.at(function.start + PART_SIZE));
+            let end = own.partition_point(|later| {
+                later.location() < function.at(function.start + PART_SIZE)
+            });
             pieces.push(Piece::Functions(first..end));
             first = end;
         }

@@ -8,30 +8,52 @@ use wavesmith_flow::{Entry, Jump, Liveness, Placed, RegisterSet};
 use wavesmith_isa::{Class, File, Flow, Inst, Registers, Role};
 use wavesmith_program::{Function, Location, Program};
 
-const SCC: Registers = Registers { file: File::Scc, first: 0, count: 1 };
-const OPPOSITES: [[&str; 2]; 3] = [["s_cbranch_scc0", "s_cbranch_scc1"], ["s_cbranch_vccz", "s_cbranch_vccnz"], ["s_cbranch_execz", "s_cbranch_execnz"]];
+const SCC: Registers = Registers {
+    file: File::Scc,
+    first: 0,
+    count: 1,
+};
+const OPPOSITES: [[&str; 2]; 3] = [
+    ["s_cbranch_scc0", "s_cbranch_scc1"],
+    ["s_cbranch_vccz", "s_cbranch_vccnz"],
+    ["s_cbranch_execz", "s_cbranch_execnz"],
+];
 
 /// Runs `assemble` until each branch beyond its 16 bits has become a longer sequence, or an error where none is safe.
-pub fn assemble_with_long_branches<'a>(options: &Options, assemble: &mut dyn FnMut(&Options) -> Assembly<'a>) -> Assembly<'a> {
-    let mut options = Options { far_branches: Some(HashMap::new()), ..options.clone() };
+pub fn assemble_with_long_branches<'a>(
+    options: &Options,
+    assemble: &mut dyn FnMut(&Options) -> Assembly<'a>,
+) -> Assembly<'a> {
+    let mut options = Options {
+        far_branches: Some(HashMap::new()),
+        ..options.clone()
+    };
     // A longer sequence can push another branch out of reach. Each round replaces at least one, so this ends.
     loop {
         let mut assembly = assemble(&options);
-        let Some(target) = assembly.target.filter(|_| !assembly.has_errors() && !assembly.far_branches.is_empty()) else {
+        let Some(target) = assembly
+            .target
+            .filter(|_| !assembly.has_errors() && !assembly.far_branches.is_empty())
+        else {
             return assembly;
         };
         let mut program = Program::of_image(&assembly.image, target);
         program.resolve();
         let mut far = assembly.far_branches.clone();
         far.sort_by_key(|branch| (branch.section, branch.offset));
-        let holder = |branch: &FarBranch| program.function_at(Location::new(branch.section, branch.offset));
+        let holder =
+            |branch: &FarBranch| program.function_at(Location::new(branch.section, branch.offset));
         let mut errors = Vec::new();
         for branches in far.chunk_by(|a, b| holder(a) == holder(b)) {
-            let plans = holder(&branches[0]).map(|index| plan(&program, &program.functions()[index], branches)).unwrap_or_default();
+            let plans = holder(&branches[0])
+                .map(|index| plan(&program, &program.functions()[index], branches))
+                .unwrap_or_default();
             for (index, branch) in branches.iter().enumerate() {
                 let replacements = options.far_branches.get_or_insert_default();
                 match plans.get(index).cloned().flatten() {
-                    Some(sequence) if !replacements.contains_key(&branch.ordinal) => _ = replacements.insert(branch.ordinal, sequence),
+                    Some(sequence) if !replacements.contains_key(&branch.ordinal) => {
+                        _ = replacements.insert(branch.ordinal, sequence)
+                    }
                     _ => errors.push(refusal(&assembly, branch)),
                 }
             }
@@ -56,36 +78,90 @@ fn refusal(assembly: &Assembly, branch: &FarBranch) -> Diagnostic {
 /// The text for each of one function's far branches.
 fn plan(program: &Program, function: &Function, far: &[FarBranch]) -> Vec<Option<String>> {
     let isa = program.isa(function);
-    let originals: Vec<Placed> = program.instructions(function).map(|(address, inst)| Placed { address, inst }).collect();
-    let Ok(stand_in) = isa.assemble("s_setpc_b64 vcc") else { return Vec::new() };
+    let originals: Vec<Placed> = program
+        .instructions(function)
+        .map(|(address, inst)| Placed { address, inst })
+        .collect();
+    let Ok(stand_in) = isa.assemble("s_setpc_b64 vcc") else {
+        return Vec::new();
+    };
     // The assembler left these branches pointing nowhere. For the analysis, each is a jump with known destinations.
-    let known = program.references().jumps_in(function.location()..function.at(function.end)).iter();
-    let mut jumps: Vec<_> = known.map(|jump| Jump { from: jump.from.offset, to: jump.to.offset }).collect();
+    let known = program
+        .references()
+        .jumps_in(function.location()..function.at(function.end))
+        .iter();
+    let mut jumps: Vec<_> = known
+        .map(|jump| Jump {
+            from: jump.from.offset,
+            to: jump.to.offset,
+        })
+        .collect();
     let mut insts = originals.clone();
-    let indices: Vec<_> = far.iter().map(|branch| insts.binary_search_by_key(&branch.offset, |placed| placed.address).ok()).collect();
+    let indices: Vec<_> = far
+        .iter()
+        .map(|branch| {
+            insts
+                .binary_search_by_key(&branch.offset, |placed| placed.address)
+                .ok()
+        })
+        .collect();
     let mut hides_scc = false;
     for (branch, index) in far.iter().zip(&indices) {
-        let Some(placed) = index.map(|index| &mut insts[index]).filter(|placed| placed.inst.flow() != Flow::Call) else { continue };
-        jumps.push(Jump { from: branch.offset, to: branch.target });
-        jumps.extend((placed.inst.flow() == Flow::ConditionalBranch).then(|| Jump { from: branch.offset, to: placed.end() }));
+        let Some(placed) = index
+            .map(|index| &mut insts[index])
+            .filter(|placed| placed.inst.flow() != Flow::Call)
+        else {
+            continue;
+        };
+        jumps.push(Jump {
+            from: branch.offset,
+            to: branch.target,
+        });
+        jumps.extend(
+            (placed.inst.flow() == Flow::ConditionalBranch).then(|| Jump {
+                from: branch.offset,
+                to: placed.end(),
+            }),
+        );
         hides_scc |= OPPOSITES[0].contains(&placed.inst.mnemonic());
         placed.inst = stand_in;
     }
     jumps.sort_unstable();
-    let flow = wavesmith_flow::Function::new(insts, if function.kernel.is_some() { Entry::Kernel } else { Entry::Called }, &jumps);
+    let flow = wavesmith_flow::Function::new(
+        insts,
+        if function.kernel.is_some() {
+            Entry::Kernel
+        } else {
+            Entry::Called
+        },
+        &jumps,
+    );
     let liveness = Liveness::new(&flow);
     let scratch = Scratch::new(program, function, &originals, liveness.named());
     let sequence = |(branch, index): (&FarBranch, Option<usize>)| {
         let inst = originals[index?].inst;
-        let mut jump = LongJump { ordinal: branch.ordinal, generation: program.target().processor.major(), pair: 0, guarded: true, keeps_scc: true };
+        let mut jump = LongJump {
+            ordinal: branch.ordinal,
+            generation: program.target().processor.major(),
+            pair: 0,
+            guarded: true,
+            keeps_scc: true,
+        };
         if inst.flow() == Flow::Call {
-            inst.accesses(|access| jump.pair = if access.role == Role::Destination { access.registers.first } else { jump.pair });
+            inst.accesses(|access| {
+                jump.pair = if access.role == Role::Destination {
+                    access.registers.first
+                } else {
+                    jump.pair
+                }
+            });
             return Some(jump.text(&inst));
         }
         let target = flow.index_at(branch.target)?;
         let live = liveness.before(target);
         (jump.pair, jump.guarded) = scratch.choose(&live)?;
-        jump.keeps_scc = live.overlaps(SCC, None) || (hides_scc && !overwrites_scc(&originals[target..]));
+        jump.keeps_scc =
+            live.overlaps(SCC, None) || (hides_scc && !overwrites_scc(&originals[target..]));
         (inst.class() == Class::Control).then(|| jump.text(&inst))
     };
     far.iter().zip(indices).map(sequence).collect()
@@ -115,19 +191,40 @@ struct Scratch<'a> {
 }
 
 impl<'a> Scratch<'a> {
-    fn new(program: &Program, function: &Function, insts: &[Placed], named: &'a RegisterSet) -> Scratch<'a> {
-        let highest = insts.iter().map(|placed| placed.inst.register_ends().sgpr).max().unwrap_or(0);
-        let allotted = program.descriptor(function).map_or(0, |descriptor| descriptor.usable_sgprs(true, true) as u16);
-        let indexed = insts.iter().any(|placed| placed.inst.mnemonic().starts_with("s_movrel"));
-        Scratch { limit: highest.max(allotted), named, indexed }
+    fn new(
+        program: &Program,
+        function: &Function,
+        insts: &[Placed],
+        named: &'a RegisterSet,
+    ) -> Scratch<'a> {
+        let highest = insts
+            .iter()
+            .map(|placed| placed.inst.register_ends().sgpr)
+            .max()
+            .unwrap_or(0);
+        let allotted = program
+            .descriptor(function)
+            .map_or(0, |descriptor| descriptor.usable_sgprs(true, true) as u16);
+        let indexed = insts
+            .iter()
+            .any(|placed| placed.inst.mnemonic().starts_with("s_movrel"));
+        Scratch {
+            limit: highest.max(allotted),
+            named,
+            indexed,
+        }
     }
 
     /// A free pair, and whether earlier instructions may still be using it.
     fn choose(&self, live: &RegisterSet) -> Option<(u16, bool)> {
         let mut touched = live.clone();
         touched.union_with(self.named);
-        let untouched = touched.first_free(File::Scalar, 2, 2, self.limit).filter(|_| !self.indexed);
-        untouched.map(|pair| (pair.first, false)).or_else(|| Some((live.first_free(File::Scalar, 2, 2, self.limit)?.first, true)))
+        let untouched = touched
+            .first_free(File::Scalar, 2, 2, self.limit)
+            .filter(|_| !self.indexed);
+        untouched
+            .map(|pair| (pair.first, false))
+            .or_else(|| Some((live.first_free(File::Scalar, 2, 2, self.limit)?.first, true)))
     }
 }
 
@@ -146,24 +243,43 @@ impl LongJump {
         let pair = format!("s[{low}:{high}]");
         let distance = format!("((\\target)-.Lpc_far{number})");
         let mut lines = Vec::new();
-        match OPPOSITES.iter().find_map(|names| Some(names[1 - names.iter().position(|&known| known == name)?])) {
+        match OPPOSITES
+            .iter()
+            .find_map(|names| Some(names[1 - names.iter().position(|&known| known == name)?]))
+        {
             Some(opposite) => lines.push(format!("{opposite} .Lpast_far{number}")),
-            None if branch.flow() == Flow::ConditionalBranch => lines.push(format!("{name} .Lfar{number}\ns_branch .Lpast_far{number}\n.Lfar{number}:")),
+            None if branch.flow() == Flow::ConditionalBranch => lines.push(format!(
+                "{name} .Lfar{number}\ns_branch .Lpast_far{number}\n.Lfar{number}:"
+            )),
             None => {}
         }
         let (before, between) = match self.generation {
             _ if !self.guarded => ("", ""),
             ..10 => ("s_waitcnt lgkmcnt(0)\n", ""),
-            10 => ("s_waitcnt lgkmcnt(0)\ns_waitcnt_depctr depctr_vm_vsrc(0)\n", ""),
-            11 => ("s_waitcnt lgkmcnt(0)\n", "\ns_waitcnt_depctr depctr_sa_sdst(0)"),
+            10 => (
+                "s_waitcnt lgkmcnt(0)\ns_waitcnt_depctr depctr_vm_vsrc(0)\n",
+                "",
+            ),
+            11 => (
+                "s_waitcnt lgkmcnt(0)\n",
+                "\ns_waitcnt_depctr depctr_sa_sdst(0)",
+            ),
             _ => ("s_wait_kmcnt 0\n", "\ns_wait_alu depctr_sa_sdst(0)"),
         };
         // Addresses are multiples of four, so bit 0 can carry SCC through the additions that overwrite it.
-        let add = if self.keeps_scc { "s_addc_u32" } else { "s_add_u32" };
-        lines.push(format!("{before}s_getpc_b64 {pair}\n.Lpc_far{number}:{between}"));
+        let add = if self.keeps_scc {
+            "s_addc_u32"
+        } else {
+            "s_add_u32"
+        };
+        lines.push(format!(
+            "{before}s_getpc_b64 {pair}\n.Lpc_far{number}:{between}"
+        ));
         lines.push(format!("{add} s{low}, s{low}, {distance}&0xffffffff\ns_addc_u32 s{high}, s{high}, {distance}>>32{between}"));
         if self.keeps_scc {
-            lines.push(format!("s_bitcmp1_b32 s{low}, 0\ns_bitset0_b32 s{low}, 0{between}"));
+            lines.push(format!(
+                "s_bitcmp1_b32 s{low}, 0\ns_bitset0_b32 s{low}, 0{between}"
+            ));
         }
         let mut text = lines.join("\n");
         let _ = match branch.flow() {

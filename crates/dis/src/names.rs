@@ -34,23 +34,37 @@ pub(crate) struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(program: &'a Program<'a>) -> Names<'a> {
         let image = program.image();
-        let named = image.symbols.iter().zip(0..).filter(|(symbol, _)| !symbol.temporary);
-        let mut symbols: Vec<_> = named.filter_map(|(symbol, id)| Some((Location::new(symbol.section()?, symbol.value), SymbolId(id)))).collect();
+        let named = image
+            .symbols
+            .iter()
+            .zip(0..)
+            .filter(|(symbol, _)| !symbol.temporary);
+        let mut symbols: Vec<_> = named
+            .filter_map(|(symbol, id)| {
+                Some((Location::new(symbol.section()?, symbol.value), SymbolId(id)))
+            })
+            .collect();
         symbols.sort_unstable_by_key(|&(at, id)| (at, image.symbol(id).kind == STT_NOTYPE, id));
         Names { program, symbols }
     }
 
     pub fn symbols_at(&self, at: Location) -> impl Iterator<Item = SymbolId> {
         let rest = &self.symbols[self.symbols.partition_point(|&(place, _)| place < at)..];
-        rest.iter().take_while(move |&&(place, _)| place == at).map(|&(_, id)| id)
+        rest.iter()
+            .take_while(move |&&(place, _)| place == at)
+            .map(|&(_, id)| id)
     }
 
     pub fn symbol_for(&self, at: Location, naming: Naming) -> Option<&'a str> {
-        let mut symbols = self.symbols_at(at).map(|id| self.program.image().symbol(id));
+        let mut symbols = self
+            .symbols_at(at)
+            .map(|id| self.program.image().symbol(id));
         let found = symbols.find(|symbol| match naming {
             Naming::Unnamed => false,
             Naming::Local => symbol.is_local() && is_plain(&symbol.name),
-            Naming::Bound => (symbol.is_local() || symbol.visibility != STV_DEFAULT) && is_plain(&symbol.name),
+            Naming::Bound => {
+                (symbol.is_local() || symbol.visibility != STV_DEFAULT) && is_plain(&symbol.name)
+            }
         });
         found.map(|symbol| &*symbol.name)
     }
@@ -71,7 +85,10 @@ impl<'a> Names<'a> {
         let section = self.program.image().section(at.section);
         // An address is its own only inside a loaded section of a linked file.
         let unique = match self.program.is_linked() {
-            true => section.is_loaded() && at.offset.saturating_sub(u64::from(label != Label::Target)) < section.size(),
+            true => {
+                section.is_loaded()
+                    && at.offset.saturating_sub(u64::from(label != Label::Target)) < section.size()
+            }
             false => at.section.0 == 0,
         };
         match unique && (label == Label::Target || at.offset > 0) {

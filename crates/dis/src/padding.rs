@@ -14,14 +14,19 @@ const S_NOP_0: u32 = 0xbf80_0000;
 ///
 /// Firmware that preloads them starts 256 bytes in, past a prologue that loads them for firmware that does not.
 pub(crate) fn preload_gap(program: &Program, function: &Function) -> Option<Range<u64>> {
-    let kernel = function.kernel.filter(|kernel| kernel.descriptor_symbol.is_some())?;
+    let kernel = function
+        .kernel
+        .filter(|kernel| kernel.descriptor_symbol.is_some())?;
     let preloaded = program.bytes_at::<64>(kernel.descriptor)?[58] & 0x7f;
     let second = function.entry + KERNEL_ALIGNMENT;
     if preloaded == 0 || !program.target().processor.has_unified_vgprs() || second >= function.end {
         return None;
     }
     let mut start = function.entry;
-    for (offset, item) in program.items(function).take_while(|&(offset, _)| offset < second) {
+    for (offset, item) in program
+        .items(function)
+        .take_while(|&(offset, _)| offset < second)
+    {
         if !matches!(item, Item::Inst(inst) if inst.word(0) == S_NOP_0) {
             start = offset + item.size() as u64;
         }
@@ -37,27 +42,47 @@ impl Printer<'_> {
 
     /// Whole words of filler, after which the offset must stay a multiple of `required` if it is one now.
     pub fn padding(&mut self, range: Range<u64>, required: Option<u64>) {
-        let required = required.filter(|&alignment| range.end.is_multiple_of(alignment) && self.may_align_to(alignment));
+        let required = required.filter(|&alignment| {
+            range.end.is_multiple_of(alignment) && self.may_align_to(alignment)
+        });
         let (mut here, mut aligned) = (range.start, false);
         while here < range.end {
             self.open(here);
-            let next_mark = self.marks.first().map_or(range.end, |mark| mark.at.offset.next_multiple_of(4).min(range.end));
-            let (words, _) = self.bytes[here as usize..next_mark.max(here + 4) as usize].as_chunks::<4>();
+            let next_mark = self.marks.first().map_or(range.end, |mark| {
+                mark.at.offset.next_multiple_of(4).min(range.end)
+            });
+            let (words, _) =
+                self.bytes[here as usize..next_mark.max(here + 4) as usize].as_chunks::<4>();
             let end = here + 4 * words.iter().take_while(|&word| *word == words[0]).count() as u64;
-            let alignment = required.filter(|_| end == range.end).or_else(|| self.likely_alignment(here..end));
-            self.fill(here..end, u32::from_le_bytes(words[0]), alignment.filter(|_| here.is_multiple_of(4)));
+            let alignment = required
+                .filter(|_| end == range.end)
+                .or_else(|| self.likely_alignment(here..end));
+            self.fill(
+                here..end,
+                u32::from_le_bytes(words[0]),
+                alignment.filter(|_| here.is_multiple_of(4)),
+            );
             (here, aligned) = (end, here.is_multiple_of(4));
         }
         self.close(range.end);
         if let Some(alignment) = required.filter(|_| !aligned) {
-            self.out.put("\t.p2align ").decimal(alignment.ilog2().into()).put("\n");
+            self.out
+                .put("\t.p2align ")
+                .decimal(alignment.ilog2().into())
+                .put("\n");
         }
     }
 
     /// Compilers align functions to a cache line, and end the code with some whole lines for the prefetcher to read.
     fn likely_alignment(&self, run: Range<u64>) -> Option<u64> {
-        let line = if self.listing.program.target().processor.major() >= 11 { 128 } else { 64 };
-        [line, 64].into_iter().find(|&alignment| run.end.is_multiple_of(alignment) && self.may_align_to(alignment))
+        let line = if self.listing.program.target().processor.major() >= 11 {
+            128
+        } else {
+            64
+        };
+        [line, 64]
+            .into_iter()
+            .find(|&alignment| run.end.is_multiple_of(alignment) && self.may_align_to(alignment))
     }
 
     fn fill(&mut self, run: Range<u64>, word: u32, alignment: Option<u64>) {
@@ -66,13 +91,23 @@ impl Printer<'_> {
             let power = alignment.ilog2().into();
             match word {
                 S_NOP_0 => self.out.put("\t.p2align ").decimal(power),
-                _ => self.out.put("\t.p2alignl ").decimal(power).put(", 0x").hex(word.into(), 0),
+                _ => self
+                    .out
+                    .put("\t.p2alignl ")
+                    .decimal(power)
+                    .put(", 0x")
+                    .hex(word.into(), 0),
             }
             .put("\n");
             rest -= rest % alignment;
         }
         if rest > 0 {
-            self.out.put("\t.fill ").decimal(rest / 4).put(", 4, 0x").hex(word.into(), 0).put("\n");
+            self.out
+                .put("\t.fill ")
+                .decimal(rest / 4)
+                .put(", 4, 0x")
+                .hex(word.into(), 0)
+                .put("\n");
         }
     }
 }

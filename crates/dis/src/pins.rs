@@ -31,20 +31,45 @@ impl Pins {
             match *pin {
                 Pin::Everything { site, reason } => total.push((site, reason)),
                 Pin::Distance { site, from, to } => {
-                    let reason = format!("{} holds this distance in a field that is not a literal", describe(program, site));
-                    pins.add(reason, [((Label::Target, to), Some((origin_label(program, from), from)))]);
+                    let reason = format!(
+                        "{} holds this distance in a field that is not a literal",
+                        describe(program, site)
+                    );
+                    pins.add(
+                        reason,
+                        [(
+                            (Label::Target, to),
+                            Some((origin_label(program, from), from)),
+                        )],
+                    );
                 }
             }
         }
         if let Some(&(site, reason)) = total.first() {
-            let others = if total.len() > 1 { format!(" (and {} more marked `pinned`)", total.len() - 1) } else { String::new() };
+            let others = if total.len() > 1 {
+                format!(" (and {} more marked `pinned`)", total.len() - 1)
+            } else {
+                String::new()
+            };
             let points = fixed_points(program, total.iter().map(|&(site, _)| site));
-            pins.add(format!("{} {reason}{others}", describe(program, site)), points.into_iter().map(|point| (point, None)));
+            pins.add(
+                format!("{} {reason}{others}", describe(program, site)),
+                points.into_iter().map(|point| (point, None)),
+            );
         }
         for function in program.functions() {
             if let Some(gap) = preload_gap(program, function) {
-                let reason = format!("{} is entered 256 bytes in when its arguments are preloaded", program.name(function));
-                pins.add(reason, [((Label::Target, function.at(gap.end)), Some((Label::Target, function.at(function.entry))))]);
+                let reason = format!(
+                    "{} is entered 256 bytes in when its arguments are preloaded",
+                    program.name(function)
+                );
+                pins.add(
+                    reason,
+                    [(
+                        (Label::Target, function.at(gap.end)),
+                        Some((Label::Target, function.at(function.entry))),
+                    )],
+                );
             }
         }
         pins
@@ -52,12 +77,19 @@ impl Pins {
 
     fn add(&mut self, reason: String, points: impl IntoIterator<Item = (Point, Option<Point>)>) {
         let index = self.reasons.len();
-        self.notes.extend(points.into_iter().map(|(to, from)| Note { to, from, reason: index }));
+        self.notes.extend(points.into_iter().map(|(to, from)| Note {
+            to,
+            from,
+            reason: index,
+        }));
         self.reasons.push(reason);
     }
 
     pub fn marks(&self, marks: &mut Vec<Mark>) {
-        let points = self.notes.iter().flat_map(|note| note.from.into_iter().chain([note.to]));
+        let points = self
+            .notes
+            .iter()
+            .flat_map(|note| note.from.into_iter().chain([note.to]));
         marks.extend(points.map(|(label, at)| Mark::label(label, at)));
     }
 
@@ -70,23 +102,43 @@ impl Pins {
             for ((label, at), before) in points.into_iter().flatten().zip([";@ pin ", "-"]) {
                 names.put_label(label, at, out.put(before));
             }
-            out.put(" 0x").hex(high - low, 0).put(" ").quoted(self.reasons[note.reason].as_bytes()).put("\n");
+            out.put(" 0x")
+                .hex(high - low, 0)
+                .put(" ")
+                .quoted(self.reasons[note.reason].as_bytes())
+                .put("\n");
         }
     }
 }
 
 /// The program counter is the end of the instruction that read it, whatever is put after that.
 fn origin_label(program: &Program, from: Location) -> Label {
-    let word = from.offset.checked_sub(4).and_then(|offset| program.bytes_at::<4>(from.with_offset(offset)));
+    let word = from
+        .offset
+        .checked_sub(4)
+        .and_then(|offset| program.bytes_at::<4>(from.with_offset(offset)));
     let before = word.and_then(|word| wavesmith_isa::Isa::new(&program.target()).decode(word).ok());
-    if before.is_some_and(|inst| inst.has(wavesmith_isa::Tag::GetPc)) { Label::Anchor } else { Label::Target }
+    if before.is_some_and(|inst| inst.has(wavesmith_isa::Tag::GetPc)) {
+        Label::Anchor
+    } else {
+        Label::Target
+    }
 }
 
 fn describe(program: &Program, site: Location) -> String {
-    let function = program.function_at(site).map(|index| &program.functions()[index]);
-    let inst = function.and_then(|function| program.isa(function).decode(&program.image().section(site.section).data[site.offset as usize..]).ok());
+    let function = program
+        .function_at(site)
+        .map(|index| &program.functions()[index]);
+    let inst = function.and_then(|function| {
+        program
+            .isa(function)
+            .decode(&program.image().section(site.section).data[site.offset as usize..])
+            .ok()
+    });
     let what = inst.map_or("the instruction", |inst| inst.mnemonic());
-    let place = function.map_or(&*program.image().section(site.section).name, |function| program.name(function));
+    let place = function.map_or(&*program.image().section(site.section).name, |function| {
+        program.name(function)
+    });
     format!("{what} at {:#x} in {place}", program.address(site))
 }
 
@@ -94,12 +146,21 @@ fn describe(program: &Program, site: Location) -> String {
 fn fixed_points(program: &Program, sites: impl Iterator<Item = Location>) -> Vec<Point> {
     let mut points = Vec::new();
     for (section, id) in program.image().sections.iter().zip((0..).map(SectionId)) {
-        if section.is_loaded() && section.size() > 0 && section.kind != wavesmith_object::elf::SHT_NOTE {
-            points.extend([(Label::Target, Location::new(id, 0)), (Label::End, Location::new(id, section.size()))]);
+        if section.is_loaded()
+            && section.size() > 0
+            && section.kind != wavesmith_object::elf::SHT_NOTE
+        {
+            points.extend([
+                (Label::Target, Location::new(id, 0)),
+                (Label::End, Location::new(id, section.size())),
+            ]);
         }
     }
     for function in program.functions() {
-        points.extend([(Label::Target, function.location()), (Label::End, function.at(function.end))]);
+        points.extend([
+            (Label::Target, function.location()),
+            (Label::End, function.at(function.end)),
+        ]);
     }
     let mut holders = Vec::new();
     for site in sites {
@@ -108,7 +169,11 @@ fn fixed_points(program: &Program, sites: impl Iterator<Item = Location>) -> Vec
     }
     holders.dedup();
     let targets = program.references().branch_targets.iter();
-    let held = targets.filter(|&&at| program.function_at(at).is_some_and(|index| holders.binary_search(&index).is_ok()));
+    let held = targets.filter(|&&at| {
+        program
+            .function_at(at)
+            .is_some_and(|index| holders.binary_search(&index).is_ok())
+    });
     points.extend(held.map(|&at| (Label::Target, at)));
     points.sort_unstable_by_key(|&(label, at)| (at, label));
     points.dedup();

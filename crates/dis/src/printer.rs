@@ -22,8 +22,16 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(listing: &'a Listing<'a>, start: Location, out: &'a mut Vec<u8>) -> Printer<'a> {
-        let marks = &listing.marks[..listing.marks.partition_point(|mark| mark.at.section <= start.section)];
-        let printed = |mark: &Mark| if start.offset == 0 { mark.at < start } else { mark.precedes(start) };
+        let marks = &listing.marks[..listing
+            .marks
+            .partition_point(|mark| mark.at.section <= start.section)];
+        let printed = |mark: &Mark| {
+            if start.offset == 0 {
+                mark.at < start
+            } else {
+                mark.precedes(start)
+            }
+        };
         let fields = &listing.program.references().fields;
         let fields = &fields[..fields.partition_point(|field| field.site.section <= start.section)];
         Printer {
@@ -44,16 +52,28 @@ impl<'a> Printer<'a> {
     /// The offset of the next mark or field.
     pub fn next_stop(&self) -> u64 {
         let mark = self.marks.first().map_or(u64::MAX, |mark| mark.at.offset);
-        mark.min(self.fields.first().map_or(u64::MAX, |field| field.site.offset))
+        mark.min(
+            self.fields
+                .first()
+                .map_or(u64::MAX, |field| field.site.offset),
+        )
     }
 
     /// Prints what belongs to the bytes before `here`.
     pub fn close(&mut self, here: u64) {
-        while let Some(field) = self.fields.split_first().filter(|(field, _)| field.site.offset < here) {
+        while let Some(field) = self
+            .fields
+            .split_first()
+            .filter(|(field, _)| field.site.offset < here)
+        {
             self.fields = field.1;
             self.relocation(field.0, field.0.site.offset, here);
         }
-        while let Some((mark, rest)) = self.marks.split_first().filter(|(mark, _)| mark.precedes(self.at(here))) {
+        while let Some((mark, rest)) = self
+            .marks
+            .split_first()
+            .filter(|(mark, _)| mark.precedes(self.at(here)))
+        {
             self.marks = rest;
             self.mark(mark, here);
         }
@@ -62,7 +82,11 @@ impl<'a> Printer<'a> {
     /// Prints all that comes before the bytes at `here`.
     pub fn open(&mut self, here: u64) {
         self.close(here);
-        while let Some((mark, rest)) = self.marks.split_first().filter(|(mark, _)| mark.at.offset == here) {
+        while let Some((mark, rest)) = self
+            .marks
+            .split_first()
+            .filter(|(mark, _)| mark.at.offset == here)
+        {
             self.marks = rest;
             self.mark(mark, here);
         }
@@ -81,15 +105,23 @@ impl<'a> Printer<'a> {
 
     /// A relocation of the field at `offset` that no operand or data directive asked for.
     pub fn relocation(&mut self, reference: &Reference, offset: u64, here: u64) {
-        let Form::Relocated { kind, anchor } = reference.form else { return };
-        self.out.put("\t.reloc .").addend(offset.wrapping_sub(here) as i64).put(", ");
+        let Form::Relocated { kind, anchor } = reference.form else {
+            return;
+        };
+        self.out
+            .put("\t.reloc .")
+            .addend(offset.wrapping_sub(here) as i64)
+            .put(", ");
         match kind.name() {
             Some(name) => self.out.put(name),
             None => self.out.decimal(kind.0.into()),
         };
-        self.listing.put_target(reference, "", reference.addend, self.out.put(", "));
+        self.listing
+            .put_target(reference, "", reference.addend, self.out.put(", "));
         if let Some(anchor) = anchor {
-            self.listing.names.put_label(Label::Anchor, self.at(anchor), self.out.put("+(.-"));
+            self.listing
+                .names
+                .put_label(Label::Anchor, self.at(anchor), self.out.put("+(.-"));
             self.out.put(")").addend(offset.wrapping_sub(here) as i64);
         }
         self.out.put("\n");
@@ -103,23 +135,41 @@ impl<'a> Printer<'a> {
             Kind::Anchor => define(self.out, ahead, made(Label::Anchor)),
             Kind::End => define(self.out, ahead, made(Label::End)),
             Kind::Target => define(self.out, ahead, made(Label::Target)),
-            Kind::Temporary(id) => define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name)),
+            Kind::Temporary(id) => {
+                define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name))
+            }
             Kind::Symbol(id) => {
                 symbols::put_attributes(listing, id, self.out);
                 define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name));
             }
             Kind::Size(id) => {
                 let name = &image.symbol(id).name;
-                self.out.put("\t.size ").name(name).put(", .").addend(ahead).put("-").name(name).put("\n");
+                self.out
+                    .put("\t.size ")
+                    .name(name)
+                    .put(", .")
+                    .addend(ahead)
+                    .put("-")
+                    .name(name)
+                    .put("\n");
             }
             Kind::Pinned(index) => {
                 if let Pin::Everything { reason, .. } = listing.program.references().pins[index] {
-                    self.out.put("\t; pinned: the next instruction ").put(reason).put("\n");
+                    self.out
+                        .put("\t; pinned: the next instruction ")
+                        .put(reason)
+                        .put("\n");
                 }
             }
             Kind::Insertion(index) => {
                 let lines = &listing.options.insertions[index].1;
-                self.out.put(lines).put(if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" });
+                self.out
+                    .put(lines)
+                    .put(if lines.is_empty() || lines.ends_with('\n') {
+                        ""
+                    } else {
+                        "\n"
+                    });
             }
         }
     }

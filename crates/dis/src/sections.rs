@@ -7,7 +7,14 @@ use wavesmith_object::SectionId;
 use wavesmith_object::elf::*;
 use wavesmith_program::Location;
 
-const LETTERS: [(u64, u8); 6] = [(SHF_ALLOC, b'a'), (SHF_WRITE, b'w'), (SHF_EXECINSTR, b'x'), (SHF_TLS, b'T'), (SHF_GNU_RETAIN, b'R'), (SHF_EXCLUDE, b'e')];
+const LETTERS: [(u64, u8); 6] = [
+    (SHF_ALLOC, b'a'),
+    (SHF_WRITE, b'w'),
+    (SHF_EXECINSTR, b'x'),
+    (SHF_TLS, b'T'),
+    (SHF_GNU_RETAIN, b'R'),
+    (SHF_EXCLUDE, b'e'),
+];
 
 /// `repeated` says that an earlier section has the same name. What no directive can say is left to the layout notes.
 pub(crate) fn put_opening(listing: &Listing, id: SectionId, repeated: bool, out: &mut Vec<u8>) {
@@ -17,10 +24,25 @@ pub(crate) fn put_opening(listing: &Listing, id: SectionId, repeated: bool, out:
         out.put("\n\t.text\n");
     } else {
         out.put("\n\t.section ").name(&section.name).put(",\"");
-        out.extend(LETTERS.iter().filter(|(flag, _)| section.flags & flag != 0).map(|&(_, letter)| letter));
+        out.extend(
+            LETTERS
+                .iter()
+                .filter(|(flag, _)| section.flags & flag != 0)
+                .map(|&(_, letter)| letter),
+        );
         let merges = section.flags & SHF_MERGE != 0 && section.entry_size > 0;
-        let letters = [(merges, b'M'), (section.flags & SHF_STRINGS != 0, b'S'), (section.linked_to.is_some(), b'o'), (section.group.is_some(), b'G')];
-        out.extend(letters.iter().filter(|(present, _)| *present).map(|&(_, letter)| letter));
+        let letters = [
+            (merges, b'M'),
+            (section.flags & SHF_STRINGS != 0, b'S'),
+            (section.linked_to.is_some(), b'o'),
+            (section.group.is_some(), b'G'),
+        ];
+        out.extend(
+            letters
+                .iter()
+                .filter(|(present, _)| *present)
+                .map(|&(_, letter)| letter),
+        );
         out.put("\",@");
         match section.kind {
             SHT_PROGBITS => out.put("progbits"),
@@ -35,10 +57,14 @@ pub(crate) fn put_opening(listing: &Listing, id: SectionId, repeated: bool, out:
             out.put(",").decimal(section.entry_size);
         }
         if let Some(other) = section.linked_to {
-            listing.names.put_label(Label::Target, Location::new(other, 0), out.put(","));
+            listing
+                .names
+                .put_label(Label::Target, Location::new(other, 0), out.put(","));
         }
         if let Some(group) = section.group.map(|group| image.groups[group.index()]) {
-            out.put(",").name(&image.symbol(group.signature).name).put(if group.comdat { ",comdat" } else { "" });
+            out.put(",")
+                .name(&image.symbol(group.signature).name)
+                .put(if group.comdat { ",comdat" } else { "" });
         }
         if repeated {
             out.put(",unique,").decimal(id.0.into());
@@ -46,6 +72,8 @@ pub(crate) fn put_opening(listing: &Listing, id: SectionId, repeated: bool, out:
         out.put("\n");
     }
     if section.align > 1 {
-        out.put("\t.p2align ").decimal(section.align.ilog2().into()).put("\n");
+        out.put("\t.p2align ")
+            .decimal(section.align.ilog2().into())
+            .put("\n");
     }
 }

@@ -7,7 +7,12 @@ use wavesmith_object::elf::*;
 use wavesmith_object::{Place, Symbol, SymbolId};
 
 fn directive(out: &mut Vec<u8>, directive: &str, symbol: &Symbol, rest: &str) {
-    out.put("\t").put(directive).put(" ").name(&symbol.name).put(rest).put("\n");
+    out.put("\t")
+        .put(directive)
+        .put(" ")
+        .name(&symbol.name)
+        .put(rest)
+        .put("\n");
 }
 
 pub(crate) fn put_binding(symbol: &Symbol, out: &mut Vec<u8>) {
@@ -43,17 +48,29 @@ pub(crate) fn put_attributes(listing: &Listing, id: SymbolId, out: &mut Vec<u8>)
         STT_AMDGPU_HSA_KERNEL => directive(out, ".amdgpu_hsa_kernel", symbol, ""),
         _ => {}
     }
-    if symbol.size > 0 && !has_end(listing.program, id) && !matches!(symbol.place, Place::Common | Place::Lds) {
-        out.put("\t.size ").name(&symbol.name).put(", ").decimal(symbol.size).put("\n");
+    if symbol.size > 0
+        && !has_end(listing.program, id)
+        && !matches!(symbol.place, Place::Common | Place::Lds)
+    {
+        out.put("\t.size ")
+            .name(&symbol.name)
+            .put(", ")
+            .decimal(symbol.size)
+            .put("\n");
     }
 }
 
 /// Numbers, files, common and LDS variables, and what the file leaves undefined.
 pub(crate) fn put_unplaced(listing: &Listing, out: &mut Vec<u8>) {
     let image = listing.program.image();
-    let unplaced = image.symbols.iter().zip((0..).map(SymbolId)).filter(|(symbol, _)| symbol.section().is_none());
+    let unplaced = image
+        .symbols
+        .iter()
+        .zip((0..).map(SymbolId))
+        .filter(|(symbol, _)| symbol.section().is_none());
     // An undefined local symbol is only the name of a group.
-    let unplaced = unplaced.filter(|(symbol, _)| symbol.place != Place::Undefined || symbol.binding != STB_LOCAL);
+    let unplaced = unplaced
+        .filter(|(symbol, _)| symbol.place != Place::Undefined || symbol.binding != STB_LOCAL);
     for (index, (symbol, id)) in unplaced.enumerate() {
         out.put(if index == 0 { "\n" } else { "" });
         if symbol.kind == STT_FILE {
@@ -62,14 +79,27 @@ pub(crate) fn put_unplaced(listing: &Listing, out: &mut Vec<u8>) {
         }
         put_attributes(listing, id, out);
         match symbol.place {
-            Place::Absolute if symbol.value < 1 << 16 => out.put("\t.set ").name(&symbol.name).put(", ").decimal(symbol.value),
-            Place::Absolute => out.put("\t.set ").name(&symbol.name).put(", 0x").hex(symbol.value, 0),
+            Place::Absolute if symbol.value < 1 << 16 => out
+                .put("\t.set ")
+                .name(&symbol.name)
+                .put(", ")
+                .decimal(symbol.value),
+            Place::Absolute => out
+                .put("\t.set ")
+                .name(&symbol.name)
+                .put(", 0x")
+                .hex(symbol.value, 0),
             Place::Common | Place::Lds => {
                 let (directive, alignment) = match symbol.place {
                     Place::Lds => ("\t.amdgpu_lds ", symbol.value),
                     _ => ("\t.comm ", symbol.value.checked_ilog2().unwrap_or(0).into()),
                 };
-                out.put(directive).name(&symbol.name).put(", ").decimal(symbol.size).put(", ").decimal(alignment)
+                out.put(directive)
+                    .name(&symbol.name)
+                    .put(", ")
+                    .decimal(symbol.size)
+                    .put(", ")
+                    .decimal(alignment)
             }
             Place::Undefined | Place::Section(_) => continue,
         }

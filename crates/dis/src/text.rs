@@ -37,7 +37,11 @@ impl Text for Vec<u8> {
     #[inline]
     fn hex(&mut self, value: u64, width: u32) -> &mut Self {
         let count = (64 - value.leading_zeros()).div_ceil(4).max(width).max(1);
-        self.extend((0..count).rev().map(|digit| DIGITS[(value >> (4 * digit) & 15) as usize]));
+        self.extend(
+            (0..count)
+                .rev()
+                .map(|digit| DIGITS[(value >> (4 * digit) & 15) as usize]),
+        );
         self
     }
 
@@ -69,14 +73,25 @@ impl Text for Vec<u8> {
                 b'\n' => self.extend(b"\\n"),
                 b'\t' => self.extend(b"\\t"),
                 b' '..=b'~' => self.push(byte),
-                _ => self.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
+                _ => self.extend([
+                    b'\\',
+                    b'0' + (byte >> 6),
+                    b'0' + (byte >> 3 & 7),
+                    b'0' + (byte & 7),
+                ]),
             }
         }
         self.put("\"")
     }
 
     fn remark(&mut self, text: &str) -> &mut Self {
-        self.extend(text.bytes().map(|byte| if byte < b' ' && byte != b'\t' { b' ' } else { byte }));
+        self.extend(text.bytes().map(|byte| {
+            if byte < b' ' && byte != b'\t' {
+                b' '
+            } else {
+                byte
+            }
+        }));
         self
     }
 }
@@ -84,7 +99,9 @@ impl Text for Vec<u8> {
 /// Whether a name can stand in an operand as it is.
 pub(crate) fn is_plain(name: &str) -> bool {
     // Without an early exit this runs many bytes at a time, which matters for the long names of templates.
-    let allowed = name.bytes().fold(true, |all, byte| all & (byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'$')));
+    let allowed = name.bytes().fold(true, |all, byte| {
+        all & (byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'$'))
+    });
     let starts_well = matches!(name.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] | [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_', ..]);
     allowed && starts_well && !is_operand_word(name)
 }
@@ -93,16 +110,42 @@ pub(crate) fn is_plain(name: &str) -> bool {
 fn is_operand_word(name: &str) -> bool {
     const NUMBERED: [&str; 6] = ["v", "s", "a", "acc", "ttmp", "m"];
     const WORDS: [&str; 21] = [
-        "vcc", "vccz", "exec", "execz", "scc", "null", "off", "tba", "tma", "pc", "flat_scratch", "xnack_mask", "lds_direct", "shared_base",
-        "shared_limit", "private_base", "private_limit", "pops_exiting_wave_id", "abs", "neg", "sext",
+        "vcc",
+        "vccz",
+        "exec",
+        "execz",
+        "scc",
+        "null",
+        "off",
+        "tba",
+        "tma",
+        "pc",
+        "flat_scratch",
+        "xnack_mask",
+        "lds_direct",
+        "shared_base",
+        "shared_limit",
+        "private_base",
+        "private_limit",
+        "pops_exiting_wave_id",
+        "abs",
+        "neg",
+        "sext",
     ];
     if name.len() > 24 {
         return false;
     }
-    let stem = [".l", ".h", "_lo", "_hi"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
+    let stem = [".l", ".h", "_lo", "_hi"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .unwrap_or(name);
     let unnumbered = stem.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let among = |words: &[&str], word: &str| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-    among(&NUMBERED, unnumbered) || among(&WORDS, stem) || unnumbered == "lit" || name.starts_with("src_")
+    let among =
+        |words: &[&str], word: &str| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    among(&NUMBERED, unnumbered)
+        || among(&WORDS, stem)
+        || unnumbered == "lit"
+        || name.starts_with("src_")
 }
 
 #[cfg(test)]
@@ -115,9 +158,23 @@ mod tests {
 
     #[test]
     fn numbers_reach_their_limits() {
-        assert_eq!(text(|out| out.decimal(0).put(" ").decimal(u64::MAX)), "0 18446744073709551615");
-        assert_eq!(text(|out| out.hex(0, 0).put(" ").hex(0xab, 4).put(" ").hex(u64::MAX, 8)), "0 00ab ffffffffffffffff");
-        assert_eq!(text(|out| out.addend(0).addend(4).addend(i64::MIN)), "+4-9223372036854775808");
+        assert_eq!(
+            text(|out| out.decimal(0).put(" ").decimal(u64::MAX)),
+            "0 18446744073709551615"
+        );
+        assert_eq!(
+            text(|out| out
+                .hex(0, 0)
+                .put(" ")
+                .hex(0xab, 4)
+                .put(" ")
+                .hex(u64::MAX, 8)),
+            "0 00ab ffffffffffffffff"
+        );
+        assert_eq!(
+            text(|out| out.addend(0).addend(4).addend(i64::MIN)),
+            "+4-9223372036854775808"
+        );
     }
 
     #[test]
@@ -125,7 +182,10 @@ mod tests {
         for name in ["v12", "exec_lo", "1st", "a b", ".", "a@b"] {
             assert_eq!(text(|out| out.name(name)), format!("\"{name}\""));
         }
-        assert_eq!(text(|out| out.name("_Z3addPf.kd").put(" ").name("q\"")), r#"_Z3addPf.kd "q\"""#);
+        assert_eq!(
+            text(|out| out.name("_Z3addPf.kd").put(" ").name("q\"")),
+            r#"_Z3addPf.kd "q\"""#
+        );
         assert_eq!(text(|out| out.quoted(b"a\"\n\xff1")), r#""a\"\n\3771""#);
     }
 }

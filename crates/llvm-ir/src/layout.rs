@@ -25,29 +25,57 @@ pub struct Layouts<'a> {
 
 impl<'a> Layouts<'a> {
     pub fn new(module: &'a Module<'a>) -> Layouts<'a> {
-        let stated = module.entities.iter().find(|entity| module.is(entity.name + 1, "datalayout"));
-        let text = stated.map(|entity| unquote(module.spelling(entity.tokens.end - 1))).unwrap_or_default();
+        let stated = module
+            .entities
+            .iter()
+            .find(|entity| module.is(entity.name + 1, "datalayout"));
+        let text = stated
+            .map(|entity| unquote(module.spelling(entity.tokens.end - 1)))
+            .unwrap_or_default();
         let pointer = |item: &str| {
             let mut fields = item.strip_prefix('p')?.split(':');
-            Some((fields.next()?.parse().unwrap_or(0), fields.next()?.parse::<u64>().ok()? / 8))
+            Some((
+                fields.next()?.parse().unwrap_or(0),
+                fields.next()?.parse::<u64>().ok()? / 8,
+            ))
         };
-        Layouts { module, pointer_sizes: String::from_utf8_lossy(&text).split('-').filter_map(pointer).collect(), named: HashMap::new() }
+        Layouts {
+            module,
+            pointer_sizes: String::from_utf8_lossy(&text)
+                .split('-')
+                .filter_map(pointer)
+                .collect(),
+            named: HashMap::new(),
+        }
     }
 
     /// The layout of the type that starts at a token.
     pub fn of(&mut self, start: usize) -> Result<Layout, Error> {
-        let layout = self.nested(start..self.module.type_end(start), 0).filter(|layout| layout.size <= u32::MAX.into());
-        layout.ok_or_else(|| self.module.error(start, "the size of this argument cannot be worked out"))
+        let layout = self
+            .nested(start..self.module.type_end(start), 0)
+            .filter(|layout| layout.size <= u32::MAX.into());
+        layout.ok_or_else(|| {
+            self.module
+                .error(start, "the size of this argument cannot be worked out")
+        })
     }
 
     fn nested(&mut self, tokens: Range<usize>, depth: usize) -> Option<Layout> {
         let (module, start) = (self.module, tokens.start);
-        let natural = |size: u64| size.checked_next_power_of_two().map(|size| Layout { size, align: size });
+        let natural = |size: u64| {
+            size.checked_next_power_of_two()
+                .map(|size| Layout { size, align: size })
+        };
         if depth > DEPTH_LIMIT || tokens.is_empty() {
             return None;
         }
         if let Some((_, space)) = module.pointer(tokens.clone()) {
-            return natural(self.pointer_sizes.get(&space).copied().unwrap_or(if matches!(space, 2 | 3 | 5 | 6) { 4 } else { 8 }));
+            return natural(
+                self.pointer_sizes
+                    .get(&space)
+                    .copied()
+                    .unwrap_or(if matches!(space, 2 | 3 | 5 | 6) { 4 } else { 8 }),
+            );
         }
         match module.spelling(start) {
             b"{" => self.structure(start, false, depth),
@@ -55,7 +83,11 @@ impl<'a> Layouts<'a> {
             bracket @ (b"[" | b"<") => {
                 let element = self.nested(start + 3..module.tokens[start].partner, depth + 1)?;
                 let size = element.size.checked_mul(module.number(start + 1)?)?;
-                if bracket == b"<" { natural(size) } else { Some(Layout { size, ..element }) }
+                if bracket == b"<" {
+                    natural(size)
+                } else {
+                    Some(Layout { size, ..element })
+                }
             }
             name if module.tokens[start].kind == Kind::Local => {
                 if !self.named.contains_key(name) {
@@ -68,7 +100,18 @@ impl<'a> Layouts<'a> {
             b"half" | b"bfloat" => natural(2),
             b"float" => natural(4),
             b"double" => natural(8),
-            _ => natural(module.shown(start).strip_prefix('i')?.parse::<u64>().ok()?.div_ceil(8)).map(|integer| Layout { align: integer.align.min(8), ..integer }),
+            _ => natural(
+                module
+                    .shown(start)
+                    .strip_prefix('i')?
+                    .parse::<u64>()
+                    .ok()?
+                    .div_ceil(8),
+            )
+            .map(|integer| Layout {
+                align: integer.align.min(8),
+                ..integer
+            }),
         }
     }
 
@@ -77,8 +120,17 @@ impl<'a> Layouts<'a> {
         for member in self.module.list(opening) {
             let member = self.nested(member, depth + 1)?;
             let align = if packed { 1 } else { member.align };
-            whole = Layout { size: whole.size.checked_next_multiple_of(align)?.checked_add(member.size)?, align: whole.align.max(align) };
+            whole = Layout {
+                size: whole
+                    .size
+                    .checked_next_multiple_of(align)?
+                    .checked_add(member.size)?,
+                align: whole.align.max(align),
+            };
         }
-        Some(Layout { size: whole.size.checked_next_multiple_of(whole.align)?, ..whole })
+        Some(Layout {
+            size: whole.size.checked_next_multiple_of(whole.align)?,
+            ..whole
+        })
     }
 }

@@ -56,7 +56,11 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn unreadable(span: Range<usize>, message: impl Into<String>) -> Error {
-        Error { message: message.into(), help: "give LLVM IR text that `opt -S` accepts, such as the output of `clang -S -emit-llvm`", span: Some(span) }
+        Error {
+            message: message.into(),
+            help: "give LLVM IR text that `opt -S` accepts, such as the output of `clang -S -emit-llvm`",
+            span: Some(span),
+        }
     }
 }
 

@@ -58,67 +58,171 @@ struct Kernel {
 pub fn directive(module: &Module, version: Version) -> Result<String, Error> {
     let format = code_object_version(module, version);
     let mut layouts = Layouts::new(module);
-    let defined = module.entities.iter().filter(|entity| module.is_kernel(entity) && module.is_defined(entity));
-    let kernels: Vec<_> = defined.map(|entity| kernel(module, entity, &mut layouts, version, format)).collect::<Result<_, _>>()?;
+    let defined = module
+        .entities
+        .iter()
+        .filter(|entity| module.is_kernel(entity) && module.is_defined(entity));
+    let kernels: Vec<_> = defined
+        .map(|entity| kernel(module, entity, &mut layouts, version, format))
+        .collect::<Result<_, _>>()?;
     let mut text = String::new();
-    let written = if version == Version::Llvm6 { write_v2(&kernels, &mut text) } else { write_from_v3(&kernels, format, &mut text) };
-    written.map(|()| text).map_err(|error| Error::unreadable(0..0, error.to_string()))
+    let written = if version == Version::Llvm6 {
+        write_v2(&kernels, &mut text)
+    } else {
+        write_from_v3(&kernels, format, &mut text)
+    };
+    written
+        .map(|()| text)
+        .map_err(|error| Error::unreadable(0..0, error.to_string()))
 }
 
 fn code_object_version(module: &Module, version: Version) -> u64 {
-    let is_flag = |&index: &usize| matches!(module.spelling(index), b"!\"amdhsa_code_object_version\"" | b"!\"amdgpu_code_object_version\"");
-    let stated = (0..module.tokens.len()).find(is_flag).and_then(|flag| module.number(flag + 3));
+    let is_flag = |&index: &usize| {
+        matches!(
+            module.spelling(index),
+            b"!\"amdhsa_code_object_version\"" | b"!\"amdgpu_code_object_version\""
+        )
+    };
+    let stated = (0..module.tokens.len())
+        .find(is_flag)
+        .and_then(|flag| module.number(flag + 3));
     match version {
         Version::Llvm6 => 2,
         Version::Llvm14 => 4,
-        _ => stated.map_or(if version == Version::Llvm16 { 4 } else { 5 }, |stated| stated / 100),
+        _ => stated.map_or(if version == Version::Llvm16 { 4 } else { 5 }, |stated| {
+            stated / 100
+        }),
     }
 }
 
-fn kernel(module: &Module, entity: &Entity, layouts: &mut Layouts, version: Version, format: u64) -> Result<Kernel, Error> {
+fn kernel(
+    module: &Module,
+    entity: &Entity,
+    layouts: &mut Layouts,
+    version: Version,
+    format: u64,
+) -> Result<Kernel, Error> {
     let Name::Text(name) = module.name(entity.name) else {
-        return Err(Error { help: "give it a name", ..module.error(entity.name, "metadata cannot describe a kernel that has only a number") });
+        return Err(Error {
+            help: "give it a name",
+            ..module.error(
+                entity.name,
+                "metadata cannot describe a kernel that has only a number",
+            )
+        });
     };
-    let attribute = |key| module.attribute(entity, key).map(|value| String::from_utf8_lossy(&value).into_owned());
-    let strings = |kind| module.attachment(entity, kind).map_or_else(Vec::new, |node| module.tuple(node));
-    let [type_names, base_names, qualifiers] = ["!kernel_arg_type", "!kernel_arg_base_type", "!kernel_arg_type_qual"].map(strings);
+    let attribute = |key| {
+        module
+            .attribute(entity, key)
+            .map(|value| String::from_utf8_lossy(&value).into_owned())
+    };
+    let strings = |kind| {
+        module
+            .attachment(entity, kind)
+            .map_or_else(Vec::new, |node| module.tuple(node))
+    };
+    let [type_names, base_names, qualifiers] = [
+        "!kernel_arg_type",
+        "!kernel_arg_base_type",
+        "!kernel_arg_type_qual",
+    ]
+    .map(strings);
     let (mut arguments, mut segment) = (Vec::new(), Layout { size: 0, align: 4 });
     for (index, parameter) in module.list(entity.name + 1).into_iter().enumerate() {
-        let string = |list: &[Range<usize>]| list.get(index).map(|item| unquote(module.spelling(item.start)));
-        let mut argument = explicit(module, parameter, layouts, &string(&base_names).unwrap_or_default(), &string(&qualifiers).unwrap_or_default())?;
+        let string = |list: &[Range<usize>]| {
+            list.get(index)
+                .map(|item| unquote(module.spelling(item.start)))
+        };
+        let mut argument = explicit(
+            module,
+            parameter,
+            layouts,
+            &string(&base_names).unwrap_or_default(),
+            &string(&qualifiers).unwrap_or_default(),
+        )?;
         argument.type_name = string(&type_names);
         argument.offset = segment.size.next_multiple_of(argument.layout.align);
-        segment = Layout { size: argument.offset + argument.layout.size, align: segment.align.max(argument.layout.align) };
+        segment = Layout {
+            size: argument.offset + argument.layout.size,
+            align: segment.align.max(argument.layout.align),
+        };
         arguments.push(argument);
     }
     if attribute("amdgpu-no-implicitarg-ptr").is_none() {
-        let (hidden, size) = hidden_arguments(version, format, &|key| module.attribute(entity, key).is_some());
+        let (hidden, size) = hidden_arguments(version, format, &|key| {
+            module.attribute(entity, key).is_some()
+        });
         let start = segment.size.next_multiple_of(8);
         arguments.extend(hidden.into_iter().map(|(kind, offset, size)| {
             let is_pointer = version <= Version::Llvm14 && !kind.starts_with("global_offset");
-            let (address_space, value_type) = if is_pointer { (Some("global"), "I8") } else { (None, "I64") };
-            Argument { kind: format!("hidden_{kind}"), offset: start + offset, layout: Layout { size, align: size }, name: None, type_name: None, address_space, value_type }
+            let (address_space, value_type) = if is_pointer {
+                (Some("global"), "I8")
+            } else {
+                (None, "I64")
+            };
+            Argument {
+                kind: format!("hidden_{kind}"),
+                offset: start + offset,
+                layout: Layout { size, align: size },
+                name: None,
+                type_name: None,
+                address_space,
+                value_type,
+            }
         }));
-        segment = Layout { size: start + size, align: segment.align.max(8) };
+        segment = Layout {
+            size: start + size,
+            align: segment.align.max(8),
+        };
     }
     let features = attribute("target-features").unwrap_or_default();
     let from_gfx10 = attribute("target-cpu").is_some_and(|cpu| cpu.starts_with("gfx1"));
-    let wave_size = if features.contains("+wavefrontsize32") || (from_gfx10 && !features.contains("+wavefrontsize64")) { 32 } else { 64 };
-    let largest_group = attribute("amdgpu-flat-work-group-size").and_then(|range| range.split(',').nth(1)?.trim().parse().ok());
+    let wave_size = if features.contains("+wavefrontsize32")
+        || (from_gfx10 && !features.contains("+wavefrontsize64"))
+    {
+        32
+    } else {
+        64
+    };
+    let largest_group = attribute("amdgpu-flat-work-group-size")
+        .and_then(|range| range.split(',').nth(1)?.trim().parse().ok());
     let largest_group = largest_group.unwrap_or(if version == Version::Llvm6 { 256 } else { 1024 });
-    Ok(Kernel { name, handle: handle_of(module, entity), arguments, segment, wave_size, largest_group })
+    Ok(Kernel {
+        name,
+        handle: handle_of(module, entity),
+        arguments,
+        segment,
+        wave_size,
+        largest_group,
+    })
 }
 
-fn explicit(module: &Module, parameter: Range<usize>, layouts: &mut Layouts, base_name: &[u8], qualifiers: &[u8]) -> Result<Argument, Error> {
-    let by_reference = module.find(parameter.clone(), "byref").filter(|&word| module.is(word + 1, "("));
+fn explicit(
+    module: &Module,
+    parameter: Range<usize>,
+    layouts: &mut Layouts,
+    base_name: &[u8],
+    qualifiers: &[u8],
+) -> Result<Argument, Error> {
+    let by_reference = module
+        .find(parameter.clone(), "byref")
+        .filter(|&word| module.is(word + 1, "("));
     let start = by_reference.map_or(parameter.start, |word| word + 2);
     let mut layout = layouts.of(start)?;
-    let last = Some(parameter.end - 1).filter(|&last| last > parameter.start && module.tokens[last].kind == Kind::Local);
-    let name = last.map(|last| unquote(module.spelling(last))).filter(|name| !name.iter().all(u8::is_ascii_digit));
-    if let Some(align) = by_reference.and(module.find(parameter, "align")).and_then(|word| module.number(word + 1)) {
+    let last = Some(parameter.end - 1)
+        .filter(|&last| last > parameter.start && module.tokens[last].kind == Kind::Local);
+    let name = last
+        .map(|last| unquote(module.spelling(last)))
+        .filter(|name| !name.iter().all(u8::is_ascii_digit));
+    if let Some(align) = by_reference
+        .and(module.find(parameter, "align"))
+        .and_then(|word| module.number(word + 1))
+    {
         layout.align = align.clamp(1, 1 << 16);
     }
-    let space = module.pointer(start..module.type_end(start)).map(|(_, space)| space);
+    let space = module
+        .pointer(start..module.type_end(start))
+        .map(|(_, space)| space);
     let kind = match (base_name, space) {
         _ if qualifiers.windows(4).any(|word| word == b"pipe") => "pipe",
         (b"sampler_t", _) => "sampler",
@@ -128,49 +232,112 @@ fn explicit(module: &Module, parameter: Range<usize>, layouts: &mut Layouts, bas
         (_, Some(_)) => "global_buffer",
         (_, None) => "by_value",
     };
-    let address_space = space.filter(|_| kind.contains('_')).map(|space| match space {
-        1 => "global",
-        3 => "local",
-        2 | 4 | 6 => "constant",
-        _ => "generic",
-    });
+    let address_space = space
+        .filter(|_| kind.contains('_'))
+        .map(|space| match space {
+            1 => "global",
+            3 => "local",
+            2 | 4 | 6 => "constant",
+            _ => "generic",
+        });
     // A vector's is its element's.
-    let scalar = if module.is(start, "<") && module.tokens[start + 1].kind == Kind::Word { start + 3 } else { start };
-    let types = [("i8", "I8", "U8"), ("i16", "I16", "U16"), ("i32", "I32", "U32"), ("i64", "I64", "U64"), ("half", "F16", "F16"), ("float", "F32", "F32"), ("double", "F64", "F64")];
+    let scalar = if module.is(start, "<") && module.tokens[start + 1].kind == Kind::Word {
+        start + 3
+    } else {
+        start
+    };
+    let types = [
+        ("i8", "I8", "U8"),
+        ("i16", "I16", "U16"),
+        ("i32", "I32", "U32"),
+        ("i64", "I64", "U64"),
+        ("half", "F16", "F16"),
+        ("float", "F32", "F32"),
+        ("double", "F64", "F64"),
+    ];
     let known = types.into_iter().find(|(name, ..)| module.is(scalar, name));
-    let value_type = known.map_or("Struct", |(_, signed, unsigned)| if base_name.starts_with(b"u") { unsigned } else { signed });
-    Ok(Argument { kind: kind.into(), offset: 0, layout, name, type_name: None, address_space, value_type })
+    let value_type = known.map_or("Struct", |(_, signed, unsigned)| {
+        if base_name.starts_with(b"u") {
+            unsigned
+        } else {
+            signed
+        }
+    });
+    Ok(Argument {
+        kind: kind.into(),
+        offset: 0,
+        layout,
+        name,
+        type_name: None,
+        address_space,
+        value_type,
+    })
 }
 
 /// Each hidden argument's kind, offset and size, and the room that they take.
-fn hidden_arguments(version: Version, format: u64, has: &dyn Fn(&str) -> bool) -> (Vec<(&'static str, u64, u64)>, u64) {
+fn hidden_arguments(
+    version: Version,
+    format: u64,
+    has: &dyn Fn(&str) -> bool,
+) -> (Vec<(&'static str, u64, u64)>, u64) {
     if format >= 5 {
-        let wanted = HIDDEN_FROM_V5.into_iter().filter(|(.., dropped_by)| dropped_by.is_empty() || !has(dropped_by));
-        return (wanted.map(|(kind, offset, size, _)| (kind, offset, size)).collect(), HIDDEN_SIZE_FROM_V5);
+        let wanted = HIDDEN_FROM_V5
+            .into_iter()
+            .filter(|(.., dropped_by)| dropped_by.is_empty() || !has(dropped_by));
+        return (
+            wanted
+                .map(|(kind, offset, size, _)| (kind, offset, size))
+                .collect(),
+            HIDDEN_SIZE_FROM_V5,
+        );
     }
     let when = |wanted: bool, kind| if wanted { kind } else { "none" };
     let enqueues = has(CALLER_ATTRIBUTE);
     let mut kinds = vec!["global_offset_x", "global_offset_y", "global_offset_z"];
     match version {
-        Version::Llvm6 => kinds.extend(["none", "default_queue", "completion_action"].into_iter().filter(|_| enqueues)),
-        Version::Llvm14 => kinds.extend(["none", when(enqueues, "default_queue"), when(enqueues, "completion_action"), "multigrid_sync_arg"]),
+        Version::Llvm6 => kinds.extend(
+            ["none", "default_queue", "completion_action"]
+                .into_iter()
+                .filter(|_| enqueues),
+        ),
+        Version::Llvm14 => kinds.extend([
+            "none",
+            when(enqueues, "default_queue"),
+            when(enqueues, "completion_action"),
+            "multigrid_sync_arg",
+        ]),
         _ => kinds.extend([
             when(!has("amdgpu-no-hostcall-ptr"), "hostcall_buffer"),
             when(!has("amdgpu-no-default-queue"), "default_queue"),
-            when(!has("amdgpu-no-completion-action") && (enqueues || version > Version::Llvm16), "completion_action"),
+            when(
+                !has("amdgpu-no-completion-action") && (enqueues || version > Version::Llvm16),
+                "completion_action",
+            ),
             when(!has("amdgpu-no-multigrid-sync-arg"), "multigrid_sync_arg"),
         ]),
     }
     let size = 8 * kinds.len() as u64;
-    (kinds.into_iter().zip((0..).step_by(8)).map(|(kind, offset)| (kind, offset, 8)).collect(), size)
+    (
+        kinds
+            .into_iter()
+            .zip((0..).step_by(8))
+            .map(|(kind, offset)| (kind, offset, 8))
+            .collect(),
+        size,
+    )
 }
 
 /// A YAML string that stays one whatever the name holds, even inside an assembly source.
 fn scalar(text: &[u8], suffix: &str, tagged: bool) -> String {
     let text = String::from_utf8_lossy(text) + suffix;
-    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.');
+    let plain = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.');
     let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    let special = ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan"].contains(&&*text.to_ascii_lowercase());
+    let special = [
+        "y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan",
+    ]
+    .contains(&&*text.to_ascii_lowercase());
     if plain && is_word && !special {
         return text.into_owned();
     }
@@ -179,27 +346,69 @@ fn scalar(text: &[u8], suffix: &str, tagged: bool) -> String {
         _ => letter.to_string(),
     });
     // Without the tag, LLVM reads even a quoted "7" as a number.
-    format!("{}\"{}\"", if tagged && (special || !is_word) { "!str " } else { "" }, escaped.collect::<String>())
+    format!(
+        "{}\"{}\"",
+        if tagged && (special || !is_word) {
+            "!str "
+        } else {
+            ""
+        },
+        escaped.collect::<String>()
+    )
 }
 
 /// `global_buffer` as `GlobalBuffer`.
 fn capitalised(name: &str) -> String {
-    name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+    name.split('_')
+        .map(|word| word[..1].to_uppercase() + &word[1..])
+        .collect()
 }
 
 fn write_v2(kernels: &[Kernel], out: &mut String) -> std::fmt::Result {
-    writeln!(out, "\t.amd_amdgpu_hsa_metadata\n---\nVersion: [ 1, 0 ]\nKernels:{}", if kernels.is_empty() { " []" } else { "" })?;
+    writeln!(
+        out,
+        "\t.amd_amdgpu_hsa_metadata\n---\nVersion: [ 1, 0 ]\nKernels:{}",
+        if kernels.is_empty() { " []" } else { "" }
+    )?;
     for kernel in kernels {
-        writeln!(out, "  - Name: {}\n    SymbolName: {}", scalar(&kernel.name, "", false), scalar(&kernel.name, "@kd", false))?;
+        writeln!(
+            out,
+            "  - Name: {}\n    SymbolName: {}",
+            scalar(&kernel.name, "", false),
+            scalar(&kernel.name, "@kd", false)
+        )?;
         if let Some(handle) = &kernel.handle {
-            writeln!(out, "    Attrs:\n      RuntimeHandle: {}", scalar(handle, "", false))?;
+            writeln!(
+                out,
+                "    Attrs:\n      RuntimeHandle: {}",
+                scalar(handle, "", false)
+            )?;
         }
-        writeln!(out, "    Args:{}", if kernel.arguments.is_empty() { " []" } else { "" })?;
+        writeln!(
+            out,
+            "    Args:{}",
+            if kernel.arguments.is_empty() {
+                " []"
+            } else {
+                ""
+            }
+        )?;
         for argument in &kernel.arguments {
-            writeln!(out, "      - Size: {}\n        Align: {}", argument.layout.size, argument.layout.align)?;
-            writeln!(out, "        ValueKind: {}\n        ValueType: {}", capitalised(&argument.kind), argument.value_type)?;
+            writeln!(
+                out,
+                "      - Size: {}\n        Align: {}",
+                argument.layout.size, argument.layout.align
+            )?;
+            writeln!(
+                out,
+                "        ValueKind: {}\n        ValueType: {}",
+                capitalised(&argument.kind),
+                argument.value_type
+            )?;
             for (key, text) in [("Name", &argument.name), ("TypeName", &argument.type_name)] {
-                text.iter().try_for_each(|text| writeln!(out, "        {key}: {}", scalar(text, "", false)))?;
+                text.iter().try_for_each(|text| {
+                    writeln!(out, "        {key}: {}", scalar(text, "", false))
+                })?;
             }
             if let Some(space) = argument.address_space {
                 writeln!(out, "        AddrSpaceQual: {}", capitalised(space))?;
@@ -210,22 +419,71 @@ fn write_v2(kernels: &[Kernel], out: &mut String) -> std::fmt::Result {
 }
 
 fn write_from_v3(kernels: &[Kernel], format: u64, out: &mut String) -> std::fmt::Result {
-    writeln!(out, "; The register counts and the LDS and scratch sizes are zero: only code generation can tell them.")?;
-    writeln!(out, "\t.amdgpu_metadata\n---\namdhsa.version: [ 1, {} ]", format.clamp(3, 5) - 3)?;
-    writeln!(out, "amdhsa.kernels:{}", if kernels.is_empty() { " []" } else { "" })?;
+    writeln!(
+        out,
+        "; The register counts and the LDS and scratch sizes are zero: only code generation can tell them."
+    )?;
+    writeln!(
+        out,
+        "\t.amdgpu_metadata\n---\namdhsa.version: [ 1, {} ]",
+        format.clamp(3, 5) - 3
+    )?;
+    writeln!(
+        out,
+        "amdhsa.kernels:{}",
+        if kernels.is_empty() { " []" } else { "" }
+    )?;
     for kernel in kernels {
-        writeln!(out, "  - .name: {}\n    .symbol: {}", scalar(&kernel.name, "", true), scalar(&kernel.name, ".kd", true))?;
+        writeln!(
+            out,
+            "  - .name: {}\n    .symbol: {}",
+            scalar(&kernel.name, "", true),
+            scalar(&kernel.name, ".kd", true)
+        )?;
         if let Some(handle) = &kernel.handle {
-            writeln!(out, "    .device_enqueue_symbol: {}", scalar(handle, "", true))?;
+            writeln!(
+                out,
+                "    .device_enqueue_symbol: {}",
+                scalar(handle, "", true)
+            )?;
         }
-        writeln!(out, "    .kernarg_segment_size: {}\n    .kernarg_segment_align: {}", kernel.segment.size.next_multiple_of(4), kernel.segment.align)?;
-        writeln!(out, "    .wavefront_size: {}\n    .max_flat_workgroup_size: {}", kernel.wave_size, kernel.largest_group)?;
-        writeln!(out, "    .group_segment_fixed_size: 0\n    .private_segment_fixed_size: 0\n    .sgpr_count: 0\n    .vgpr_count: 0")?;
-        writeln!(out, "    .args:{}", if kernel.arguments.is_empty() { " []" } else { "" })?;
+        writeln!(
+            out,
+            "    .kernarg_segment_size: {}\n    .kernarg_segment_align: {}",
+            kernel.segment.size.next_multiple_of(4),
+            kernel.segment.align
+        )?;
+        writeln!(
+            out,
+            "    .wavefront_size: {}\n    .max_flat_workgroup_size: {}",
+            kernel.wave_size, kernel.largest_group
+        )?;
+        writeln!(
+            out,
+            "    .group_segment_fixed_size: 0\n    .private_segment_fixed_size: 0\n    .sgpr_count: 0\n    .vgpr_count: 0"
+        )?;
+        writeln!(
+            out,
+            "    .args:{}",
+            if kernel.arguments.is_empty() {
+                " []"
+            } else {
+                ""
+            }
+        )?;
         for argument in &kernel.arguments {
-            writeln!(out, "      - .offset: {}\n        .size: {}\n        .value_kind: {}", argument.offset, argument.layout.size, argument.kind)?;
-            for (key, text) in [(".name", &argument.name), (".type_name", &argument.type_name)] {
-                text.iter().try_for_each(|text| writeln!(out, "        {key}: {}", scalar(text, "", true)))?;
+            writeln!(
+                out,
+                "      - .offset: {}\n        .size: {}\n        .value_kind: {}",
+                argument.offset, argument.layout.size, argument.kind
+            )?;
+            for (key, text) in [
+                (".name", &argument.name),
+                (".type_name", &argument.type_name),
+            ] {
+                text.iter().try_for_each(|text| {
+                    writeln!(out, "        {key}: {}", scalar(text, "", true))
+                })?;
             }
             if let Some(space) = argument.address_space {
                 writeln!(out, "        .address_space: {space}")?;

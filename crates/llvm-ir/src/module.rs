@@ -45,17 +45,36 @@ pub struct Module<'a> {
 
 impl<'a> Module<'a> {
     pub fn parse(text: &'a [u8]) -> Result<Module<'a>, Error> {
-        let mut module = Module { text, tokens: tokenise(text)?, entities: Vec::new(), globals: HashMap::new(), others: HashMap::new() };
+        let mut module = Module {
+            text,
+            tokens: tokenise(text)?,
+            entities: Vec::new(),
+            globals: HashMap::new(),
+            others: HashMap::new(),
+        };
         let all = 0..module.tokens.len();
-        let starts: Vec<(usize, Sort)> = module.level(all.clone()).filter_map(|index| Some((index, module.sort_starting_at(index)?))).collect();
+        let starts: Vec<(usize, Sort)> = module
+            .level(all.clone())
+            .filter_map(|index| Some((index, module.sort_starting_at(index)?)))
+            .collect();
         if !all.is_empty() && starts.first().is_none_or(|&(first, _)| first > 0) {
             return Err(module.unexpected(0));
         }
         for (index, &(start, sort)) in starts.iter().enumerate() {
-            let entity = module.entity(sort, start..starts.get(index + 1).map_or(all.end, |&(next, _)| next))?;
+            let entity = module.entity(
+                sort,
+                start..starts.get(index + 1).map_or(all.end, |&(next, _)| next),
+            )?;
             if matches!(sort, Sort::Function | Sort::Variable) {
-                if module.globals.insert(module.name(entity.name), index).is_some() {
-                    return Err(module.error(entity.name, format!("`{}` is defined twice", module.shown(entity.name))));
+                if module
+                    .globals
+                    .insert(module.name(entity.name), index)
+                    .is_some()
+                {
+                    return Err(module.error(
+                        entity.name,
+                        format!("`{}` is defined twice", module.shown(entity.name)),
+                    ));
                 }
             } else {
                 module.others.insert(module.spelling(entity.name), index);
@@ -66,38 +85,62 @@ impl<'a> Module<'a> {
     }
 
     fn sort_starting_at(&self, index: usize) -> Option<Sort> {
-        Some(match (self.tokens[index].kind, self.spelling(index), self.spelling(index + 1)) {
-            (Kind::Word, b"define" | b"declare", _) => Sort::Function,
-            (Kind::Word, b"attributes", _) => Sort::Attributes,
-            (Kind::Word, b"uselistorder" | b"uselistorder_bb", _) => Sort::UseListOrder,
-            (Kind::Word, b"source_filename" | b"deplibs", _) | (_, b"module", b"asm") | (_, b"target", b"triple" | b"datalayout") => Sort::Other,
-            (Kind::Global, _, b"=") => Sort::Variable,
-            (Kind::Local, _, b"=") => Sort::Type,
-            (Kind::Metadata, _, b"=") => Sort::Metadata,
-            (Kind::Other, _, b"=") => Sort::Other,
-            _ => return None,
-        })
+        Some(
+            match (
+                self.tokens[index].kind,
+                self.spelling(index),
+                self.spelling(index + 1),
+            ) {
+                (Kind::Word, b"define" | b"declare", _) => Sort::Function,
+                (Kind::Word, b"attributes", _) => Sort::Attributes,
+                (Kind::Word, b"uselistorder" | b"uselistorder_bb", _) => Sort::UseListOrder,
+                (Kind::Word, b"source_filename" | b"deplibs", _)
+                | (_, b"module", b"asm")
+                | (_, b"target", b"triple" | b"datalayout") => Sort::Other,
+                (Kind::Global, _, b"=") => Sort::Variable,
+                (Kind::Local, _, b"=") => Sort::Type,
+                (Kind::Metadata, _, b"=") => Sort::Metadata,
+                (Kind::Other, _, b"=") => Sort::Other,
+                _ => return None,
+            },
+        )
     }
 
     fn entity(&self, sort: Sort, tokens: Range<usize>) -> Result<Entity, Error> {
         let (start, last) = (tokens.start, tokens.end - 1);
         let name = match sort {
             Sort::Function => {
-                let name = self.level(tokens.clone()).find(|&index| self.tokens[index].kind == Kind::Global && self.is(index + 1, "("));
-                let name = name.ok_or_else(|| self.error(start, "this function has no name and parameter list"))?;
+                let name = self.level(tokens.clone()).find(|&index| {
+                    self.tokens[index].kind == Kind::Global && self.is(index + 1, "(")
+                });
+                let name = name.ok_or_else(|| {
+                    self.error(start, "this function has no name and parameter list")
+                })?;
                 if self.is(start, "define") && !self.is(last, "}") {
-                    let body = self.level(name..tokens.end).filter(|&index| self.is(index, "{")).last();
-                    return Err(body.map_or_else(|| self.error(name, "this definition has no body"), |body| self.unexpected(self.tokens[body].partner + 1)));
+                    let body = self
+                        .level(name..tokens.end)
+                        .filter(|&index| self.is(index, "{"))
+                        .last();
+                    return Err(body.map_or_else(
+                        || self.error(name, "this definition has no body"),
+                        |body| self.unexpected(self.tokens[body].partner + 1),
+                    ));
                 }
                 name
             }
-            Sort::Attributes if self.is(start + 2, "=") && self.is(start + 3, "{") => match self.tokens[start + 3].partner {
-                end if end == last => start + 1,
-                end => return Err(self.unexpected(end + 1)),
-            },
+            Sort::Attributes if self.is(start + 2, "=") && self.is(start + 3, "{") => {
+                match self.tokens[start + 3].partner {
+                    end if end == last => start + 1,
+                    end => return Err(self.unexpected(end + 1)),
+                }
+            }
             Sort::Attributes => return Err(self.error(start, "expected `attributes #N = { ... }`")),
-            Sort::Variable | Sort::Type | Sort::Metadata if tokens.len() < 3 => return Err(self.error(start + 1, "nothing follows this `=`")),
-            Sort::Type if !self.is(start + 2, "type") => return Err(self.error(start, "an instruction stands outside any function")),
+            Sort::Variable | Sort::Type | Sort::Metadata if tokens.len() < 3 => {
+                return Err(self.error(start + 1, "nothing follows this `=`"));
+            }
+            Sort::Type if !self.is(start + 2, "type") => {
+                return Err(self.error(start, "an instruction stands outside any function"));
+            }
             _ => start,
         };
         Ok(Entity { sort, tokens, name })
@@ -108,12 +151,20 @@ impl<'a> Module<'a> {
     }
 
     fn unexpected(&self, token: usize) -> Error {
-        self.error(token, format!("expected a function, a global, a type or metadata, but found `{:.40}`", self.shown(token)))
+        self.error(
+            token,
+            format!(
+                "expected a function, a global, a type or metadata, but found `{:.40}`",
+                self.shown(token)
+            ),
+        )
     }
 
     /// A token's text; empty past the last.
     pub fn spelling(&self, token: usize) -> &'a [u8] {
-        self.tokens.get(token).map_or(b"", |token| &self.text[token.span.clone()])
+        self.tokens
+            .get(token)
+            .map_or(b"", |token| &self.text[token.span.clone()])
     }
 
     pub fn shown(&self, token: usize) -> std::borrow::Cow<'a, str> {
@@ -125,11 +176,15 @@ impl<'a> Module<'a> {
     }
 
     pub fn number(&self, token: usize) -> Option<u64> {
-        self.shown(token).trim_start_matches(['@', '#', '!']).parse().ok()
+        self.shown(token)
+            .trim_start_matches(['@', '#', '!'])
+            .parse()
+            .ok()
     }
 
     pub fn name(&self, token: usize) -> Name {
-        self.number(token).map_or_else(|| Name::Text(unquote(self.spelling(token))), Name::Number)
+        self.number(token)
+            .map_or_else(|| Name::Text(unquote(self.spelling(token))), Name::Number)
     }
 
     /// The bytes of a range of tokens, which must not be empty.
@@ -141,7 +196,8 @@ impl<'a> Module<'a> {
     pub fn source(&self, tokens: Range<usize>) -> String {
         let mut text = String::new();
         for index in tokens {
-            let apart = !text.is_empty() && self.tokens[index - 1].span.end < self.tokens[index].span.start;
+            let apart =
+                !text.is_empty() && self.tokens[index - 1].span.end < self.tokens[index].span.start;
             text += if apart { " " } else { "" };
             text += &self.shown(index);
         }
@@ -158,8 +214,13 @@ impl<'a> Module<'a> {
     pub fn list(&self, opening: usize) -> Vec<Range<usize>> {
         let closing = self.tokens[opening].partner;
         let mut start = opening + 1;
-        let ends = self.level(start..closing).filter(|&index| self.is(index, ",")).chain([closing]);
-        ends.map(|end| std::mem::replace(&mut start, end + 1)..end).filter(|item| !item.is_empty()).collect()
+        let ends = self
+            .level(start..closing)
+            .filter(|&index| self.is(index, ","))
+            .chain([closing]);
+        ends.map(|end| std::mem::replace(&mut start, end + 1)..end)
+            .filter(|item| !item.is_empty())
+            .collect()
     }
 
     pub fn find(&self, tokens: Range<usize>, text: &str) -> Option<usize> {
@@ -168,18 +229,25 @@ impl<'a> Module<'a> {
 
     /// The type, attribute group or metadata of this spelling.
     pub fn definition(&self, spelling: &[u8]) -> Option<&Entity> {
-        self.others.get(spelling).map(|&index| &self.entities[index])
+        self.others
+            .get(spelling)
+            .map(|&index| &self.entities[index])
     }
 
     /// The operands of the tuple that a token such as `!3` names.
     pub fn tuple(&self, reference: usize) -> Vec<Range<usize>> {
         let node = self.definition(self.spelling(reference));
-        node.and_then(|node| self.find(node.tokens.clone(), "{")).map_or_else(Vec::new, |opening| self.list(opening))
+        node.and_then(|node| self.find(node.tokens.clone(), "{"))
+            .map_or_else(Vec::new, |opening| self.list(opening))
     }
 
     /// The end of the type that starts at a token.
     pub fn type_end(&self, start: usize) -> usize {
-        let after = |index: usize| self.tokens.get(index).map_or(index, |token| token.partner.max(index) + 1);
+        let after = |index: usize| {
+            self.tokens
+                .get(index)
+                .map_or(index, |token| token.partner.max(index) + 1)
+        };
         let mut end = after(start);
         while matches!(self.spelling(end), b"*" | b"(" | b"addrspace") {
             end = after(end);
@@ -189,23 +257,39 @@ impl<'a> Module<'a> {
 
     /// The number in an `addrspace(N)` that starts at a token.
     pub fn address_space(&self, token: usize) -> Option<u64> {
-        self.number(token + 2).filter(|_| self.is(token, "addrspace"))
+        self.number(token + 2)
+            .filter(|_| self.is(token, "addrspace"))
     }
 
     /// A pointer type's pointee, which is empty for `ptr`, and its address space.
     pub fn pointer(&self, tokens: Range<usize>) -> Option<(Range<usize>, u64)> {
-        let star = tokens.end.checked_sub(1).filter(|&last| last > tokens.start && self.is(last, "*"));
+        let star = tokens
+            .end
+            .checked_sub(1)
+            .filter(|&last| last > tokens.start && self.is(last, "*"));
         let Some(star) = star else {
-            return self.is(tokens.start, "ptr").then(|| (tokens.start..tokens.start, self.address_space(tokens.start + 1).unwrap_or(0)));
+            return self.is(tokens.start, "ptr").then(|| {
+                (
+                    tokens.start..tokens.start,
+                    self.address_space(tokens.start + 1).unwrap_or(0),
+                )
+            });
         };
-        let space = star.checked_sub(4).filter(|&at| at > tokens.start).and_then(|at| Some((at, self.address_space(at)?)));
+        let space = star
+            .checked_sub(4)
+            .filter(|&at| at > tokens.start)
+            .and_then(|at| Some((at, self.address_space(at)?)));
         let (end, space) = space.unwrap_or((star, 0));
         Some((tokens.start..end, space))
     }
 
     /// The tokens between a function's parameter list and its body.
     pub fn trailer(&self, function: &Entity) -> Range<usize> {
-        let end = if self.is_defined(function) { self.tokens[function.tokens.end - 1].partner } else { function.tokens.end };
+        let end = if self.is_defined(function) {
+            self.tokens[function.tokens.end - 1].partner
+        } else {
+            function.tokens.end
+        };
         self.tokens[function.name + 1].partner + 1..end
     }
 
@@ -214,7 +298,12 @@ impl<'a> Module<'a> {
     }
 
     pub fn is_kernel(&self, entity: &Entity) -> bool {
-        let is_convention = |index| self.is(index, "amdgpu_kernel") || self.is(index, "spir_kernel") || self.is(index, "cc91") || (self.is(index, "cc") && self.is(index + 1, "91"));
+        let is_convention = |index| {
+            self.is(index, "amdgpu_kernel")
+                || self.is(index, "spir_kernel")
+                || self.is(index, "cc91")
+                || (self.is(index, "cc") && self.is(index + 1, "91"))
+        };
         entity.sort == Sort::Function && (entity.tokens.start..entity.name).any(is_convention)
     }
 
@@ -225,14 +314,21 @@ impl<'a> Module<'a> {
 
     /// The global that LLVM 22's `!associated` ties to a function.
     pub fn associated(&self, function: &Entity) -> Option<&Entity> {
-        let operand = self.tuple(self.attachment(function, "!associated")?).into_iter().next()?;
-        let global = operand.into_iter().find(|&index| self.tokens[index].kind == Kind::Global)?;
+        let operand = self
+            .tuple(self.attachment(function, "!associated")?)
+            .into_iter()
+            .next()?;
+        let global = operand
+            .into_iter()
+            .find(|&index| self.tokens[index].kind == Kind::Global)?;
         Some(&self.entities[*self.globals.get(&self.name(global))?])
     }
 
     /// The first number above those of all attribute groups, or of all metadata nodes.
     pub fn next_number(&self, kind: Kind) -> u64 {
-        let numbers = (0..self.tokens.len()).filter(|&index| self.tokens[index].kind == kind).filter_map(|index| self.number(index));
+        let numbers = (0..self.tokens.len())
+            .filter(|&index| self.tokens[index].kind == kind)
+            .filter_map(|index| self.number(index));
         numbers.max().map_or(0, |highest| highest.saturating_add(1))
     }
 }

@@ -2,7 +2,13 @@
 
 use crate::{Version, lower, metadata};
 
-const VERSIONS: [Version; 5] = [Version::Llvm6, Version::Llvm14, Version::Llvm16, Version::Llvm19, Version::Llvm22];
+const VERSIONS: [Version; 5] = [
+    Version::Llvm6,
+    Version::Llvm14,
+    Version::Llvm16,
+    Version::Llvm19,
+    Version::Llvm22,
+];
 
 const TYPED: &str = r#"; @child stays in this comment
 @text = constant [7 x i8] c"@child;"
@@ -42,7 +48,10 @@ attributes #1 = { nounwind }
 attributes #2 = { nounwind "calls-enqueue-kernel" }
 "#;
     assert_eq!(lowered(TYPED, Version::Llvm14), expected);
-    assert_eq!(lowered(&TYPED.replace('\n', "\r\n"), Version::Llvm14), expected.replace('\n', "\r\n"));
+    assert_eq!(
+        lowered(&TYPED.replace('\n', "\r\n"), Version::Llvm14),
+        expected.replace('\n', "\r\n")
+    );
 }
 
 #[test]
@@ -58,20 +67,34 @@ fn a_second_run_changes_nothing() {
 fn unnamed_kernels_are_named_and_the_rest_renumbered() {
     let ir = "define internal amdgpu_kernel void @0() \"enqueued-block\" { ret void }\n@1 = global ptr @0\n@2 = global ptr @1\n";
     let text = lowered(ir, Version::Llvm19);
-    assert!(text.contains("void @__amdgpu_enqueued_kernel() #0 \"enqueued-block\""), "{text}");
+    assert!(
+        text.contains("void @__amdgpu_enqueued_kernel() #0 \"enqueued-block\""),
+        "{text}"
+    );
     assert!(text.contains("@0 = global ptr addrspacecast (ptr addrspace(1) @__amdgpu_enqueued_kernel.runtime_handle to ptr)\n@1 = global ptr @0\n"));
 }
 
 #[test]
 fn a_clash_renames_the_handle_and_the_attribute_alike() {
-    let text = lowered("@k.runtime_handle = global i8 0\ndeclare amdgpu_kernel void @k() \"enqueued-block\"\n", Version::Llvm19);
-    assert!(text.contains("@k.runtime_handle.1 = addrspace(1)") && text.contains("\"runtime-handle\"=\"k.runtime_handle.1\""), "{text}");
+    let text = lowered(
+        "@k.runtime_handle = global i8 0\ndeclare amdgpu_kernel void @k() \"enqueued-block\"\n",
+        Version::Llvm19,
+    );
+    assert!(
+        text.contains("@k.runtime_handle.1 = addrspace(1)")
+            && text.contains("\"runtime-handle\"=\"k.runtime_handle.1\""),
+        "{text}"
+    );
 }
 
 #[test]
 fn an_earlier_form_is_carried_over_to_llvm_22() {
     let text = lowered(&lowered(TYPED, Version::Llvm19), Version::Llvm22);
-    assert!(text.contains("zeroinitializer, section \".amdgpu.kernel.runtime.handle\"") && text.contains("#0 !associated !0 {"), "{text}");
+    assert!(
+        text.contains("zeroinitializer, section \".amdgpu.kernel.runtime.handle\"")
+            && text.contains("#0 !associated !0 {"),
+        "{text}"
+    );
     assert_eq!(lowered(&text, Version::Llvm22), text);
 }
 
@@ -79,8 +102,17 @@ fn an_earlier_form_is_carried_over_to_llvm_22() {
 fn metadata_names_the_handle_and_the_queue() {
     let text = |version| metadata(lowered(TYPED, version).as_bytes(), version).unwrap();
     assert!(text(Version::Llvm6).contains("RuntimeHandle: child_runtime_handle"));
-    assert_eq!(text(Version::Llvm14).matches("hidden_default_queue").count(), 1);
-    assert!(text(Version::Llvm22).contains(".device_enqueue_symbol: child.runtime.handle\n    .kernarg_segment_size: 264"));
+    assert_eq!(
+        text(Version::Llvm14)
+            .matches("hidden_default_queue")
+            .count(),
+        1
+    );
+    assert!(
+        text(Version::Llvm22).contains(
+            ".device_enqueue_symbol: child.runtime.handle\n    .kernarg_segment_size: 264"
+        )
+    );
 }
 
 #[test]
@@ -94,19 +126,29 @@ fn unreadable_input_is_refused_at_its_place() {
     assert_eq!(fault("kernel void f() {}"), "kernel");
     assert_eq!(fault("define void @f() { ret void } oops"), "oops");
     assert_eq!(fault("declare amdgpu_kernel void @f() #7"), "#7");
-    assert!(lower(b"BC\xc0\xde\x35", Version::Llvm22).unwrap_err().help.contains("llvm-dis"));
+    assert!(
+        lower(b"BC\xc0\xde\x35", Version::Llvm22)
+            .unwrap_err()
+            .help
+            .contains("llvm-dis")
+    );
 }
 
 #[test]
 fn damaged_modules_never_panic() {
     let mut random = fastrand::Rng::with_seed(7);
-    let rich = lowered(TYPED, Version::Llvm22) + "define amdgpu_kernel void @0(<{ i8, [2 x %t] }> %a, ptr byref(i8) align 4) #0 { ret void }\n";
+    let rich = lowered(TYPED, Version::Llvm22)
+        + "define amdgpu_kernel void @0(<{ i8, [2 x %t] }> %a, ptr byref(i8) align 4) #0 { ret void }\n";
     for source in [TYPED, &rich] {
         let words: Vec<&str> = source.split_inclusive([' ', '\n', '(', ')']).collect();
         for _ in 0..3000 {
             let mut damaged = words.clone();
             for _ in 0..random.usize(1..4) {
-                damaged[random.usize(..words.len())] = if random.bool() { "" } else { words[random.usize(..words.len())] };
+                damaged[random.usize(..words.len())] = if random.bool() {
+                    ""
+                } else {
+                    words[random.usize(..words.len())]
+                };
             }
             let version = VERSIONS[random.usize(..VERSIONS.len())];
             match lower(damaged.concat().as_bytes(), version) {

@@ -28,13 +28,22 @@ pub(crate) struct Source {
 
 impl Term {
     pub fn negated(self) -> Term {
-        let literal = self.literal.map(|source| Source { negated: !source.negated, ..source });
-        Term { value: self.value.wrapping_neg(), literal }
+        let literal = self.literal.map(|source| Source {
+            negated: !source.negated,
+            ..source
+        });
+        Term {
+            value: self.value.wrapping_neg(),
+            literal,
+        }
     }
 
     fn plus(self, other: Term) -> Option<Term> {
         let shared = self.literal.is_some() && other.literal.is_some();
-        (!shared).then(|| Term { value: self.value.wrapping_add(other.value), literal: self.literal.or(other.literal) })
+        (!shared).then(|| Term {
+            value: self.value.wrapping_add(other.value),
+            literal: self.literal.or(other.literal),
+        })
     }
 }
 
@@ -56,19 +65,34 @@ impl Constants<'_> {
         }
         let value = inst.constant(SOURCES[index])?;
         // A scalar instruction has its sources in its first two bytes, where these numbers stand for the literal.
-        let literal = inst.literal().filter(|_| matches!(inst.bytes()[index], 254 | 255));
-        Some(Term { value, literal: literal.map(|literal| Source { offset, value, size: literal.size, negated: false }) })
+        let literal = inst
+            .literal()
+            .filter(|_| matches!(inst.bytes()[index], 254 | 255));
+        Some(Term {
+            value,
+            literal: literal.map(|literal| Source {
+                offset,
+                value,
+                size: literal.size,
+                negated: false,
+            }),
+        })
     }
 
     fn register(&self, register: u16, mut offset: u64, reach: usize) -> Option<Term> {
         for left in (0..reach).rev() {
             let inst;
-            (offset, inst) = self.shape.instruction_before(offset).filter(|_| self.joins.binary_search(&offset).is_err())?;
+            (offset, inst) = self
+                .shape
+                .instruction_before(offset)
+                .filter(|_| self.joins.binary_search(&offset).is_err())?;
             let operands = Operands::of(&inst);
             if !matches!(inst.flow(), Flow::Next | Flow::ConditionalBranch) {
                 return None;
             } else if operands.writes(register) {
-                return self.result(offset, &inst, left / 2).filter(|_| operands.destination == Some(register));
+                return self
+                    .result(offset, &inst, left / 2)
+                    .filter(|_| operands.destination == Some(register));
             }
         }
         None
@@ -76,13 +100,21 @@ impl Constants<'_> {
 
     fn result(&self, offset: u64, inst: &Inst, reach: usize) -> Option<Term> {
         let function = self.shape.function;
-        if !self.shape.program.relocations_in(function.section, offset..offset + inst.size() as u64).is_empty() {
+        if !self
+            .shape
+            .program
+            .relocations_in(function.section, offset..offset + inst.size() as u64)
+            .is_empty()
+        {
             return None;
         }
         let source = |index| self.source_within(offset, inst, index, reach);
         match inst.original_name() {
             "s_mov_b32" | "s_mov_b64" => source(0),
-            "s_movk_i32" => Some(Term { value: (inst.word(0) as i16).into(), literal: None }),
+            "s_movk_i32" => Some(Term {
+                value: (inst.word(0) as i16).into(),
+                literal: None,
+            }),
             "s_add_i32" | "s_add_u32" => source(0)?.plus(source(1)?),
             "s_sub_i32" | "s_sub_u32" => source(0)?.plus(source(1)?.negated()),
             "s_abs_i32" => source(0).map(|term| if term.value < 0 { term.negated() } else { term }),

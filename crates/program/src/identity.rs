@@ -1,6 +1,8 @@
 //! The target and the code object version that an image's header and notes state.
 
-use wavesmith_object::elf::{ELFOSABI_AMDGPU_HSA, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, SHT_NOTE};
+use wavesmith_object::elf::{
+    ELFOSABI_AMDGPU_HSA, ELFOSABI_AMDGPU_MESA3D, ELFOSABI_AMDGPU_PAL, SHT_NOTE,
+};
 use wavesmith_object::{ElfNote, Image};
 use wavesmith_target::Target;
 
@@ -26,11 +28,20 @@ impl Identity {
             ELFOSABI_AMDGPU_MESA3D => "mesa3d",
             _ => "unknown",
         };
-        Identity { target, version, os }
+        Identity {
+            target,
+            version,
+            os,
+        }
     }
 }
 
 fn noted_target(image: &Image) -> Option<Target> {
-    let sections = image.sections.iter().filter(|section| section.kind == SHT_NOTE);
-    sections.flat_map(|section| ElfNote::parse_all(&section.data).unwrap_or_default()).find_map(|note| note.target())
+    let sections = image
+        .sections
+        .iter()
+        .filter(|section| section.kind == SHT_NOTE);
+    sections
+        .flat_map(|section| ElfNote::parse_all(&section.data).unwrap_or_default())
+        .find_map(|note| note.target())
 }

@@ -70,7 +70,9 @@ impl<'a> Program<'a> {
     /// Outlines a file. [`Identity::of`] tells the target that the file states.
     pub fn of_file(lifted: &'a Lifted<'a>, target: Target) -> Program<'a> {
         match lifted.kind {
-            FileKind::Loadable => Program::new(&lifted.image, target, &lifted.addresses, &lifted.got),
+            FileKind::Loadable => {
+                Program::new(&lifted.image, target, &lifted.addresses, &lifted.got)
+            }
             FileKind::Relocatable => Program::of_image(&lifted.image, target),
         }
     }
@@ -80,9 +82,16 @@ impl<'a> Program<'a> {
         Program::new(image, target, &[], &[])
     }
 
-    fn new(image: &'a Image<'a>, target: Target, addresses: &'a [u64], got: &'a [GotSlot]) -> Program<'a> {
+    fn new(
+        image: &'a Image<'a>,
+        target: Target,
+        addresses: &'a [u64],
+        got: &'a [GotSlot],
+    ) -> Program<'a> {
         let sections = (0..addresses.len() as u32).map(SectionId);
-        let mut placed: Vec<_> = sections.filter(|&id| image.section(id).is_loaded()).collect();
+        let mut placed: Vec<_> = sections
+            .filter(|&id| image.section(id).is_loaded())
+            .collect();
         placed.sort_by_key(|&id| (addresses[id.index()], image.section(id).size()));
         let by_offset = |section: &wavesmith_object::Section| {
             let mut relocations = section.relocations.clone();
@@ -91,7 +100,9 @@ impl<'a> Program<'a> {
         };
         let named = image.symbols.iter().filter(|symbol| !symbol.temporary);
         let mut landmarks: Vec<_> = named
-            .filter_map(|symbol| Some((Location::new(symbol.section()?, symbol.value), symbol.size)))
+            .filter_map(|symbol| {
+                Some((Location::new(symbol.section()?, symbol.value), symbol.size))
+            })
             .collect();
         landmarks.sort_unstable();
         let mut program = Program {
@@ -131,17 +142,25 @@ impl<'a> Program<'a> {
 
     /// The index of the function that holds a location, or whose padding does.
     pub fn function_at(&self, at: Location) -> Option<usize> {
-        let index = self.functions.partition_point(|f| f.location() <= at).checked_sub(1)?;
+        let index = self
+            .functions
+            .partition_point(|f| f.location() <= at)
+            .checked_sub(1)?;
         let function = &self.functions[index];
         (function.section == at.section && at.offset < function.limit).then_some(index)
     }
 
     /// A function's symbol; for code that has none, its section's name.
     pub fn name(&self, function: &Function) -> &'a str {
-        let descriptor = function.kernel.as_ref().and_then(|kernel| kernel.descriptor_symbol);
+        let descriptor = function
+            .kernel
+            .as_ref()
+            .and_then(|kernel| kernel.descriptor_symbol);
         match (function.symbol, descriptor) {
             (Some(symbol), _) => &self.image.symbol(symbol).name,
-            (None, Some(symbol)) => outline::kernel_name(&self.image.symbol(symbol).name).unwrap_or_default(),
+            (None, Some(symbol)) => {
+                outline::kernel_name(&self.image.symbol(symbol).name).unwrap_or_default()
+            }
             (None, None) => &self.image.section(function.section).name,
         }
     }
@@ -158,15 +177,20 @@ impl<'a> Program<'a> {
 
     /// Everything from a function's entry to its end, with offsets in the section.
     pub fn items(&self, function: &Function) -> Items<'_> {
-        self.items_in(function.section, function.entry..function.end, self.isa(function))
+        self.items_in(
+            function.section,
+            function.entry..function.end,
+            self.isa(function),
+        )
     }
 
     /// A function's instructions, with their offsets in the section. Data and undecodable bytes leave gaps.
     pub fn instructions(&self, function: &Function) -> impl Iterator<Item = (u64, Inst)> + use<'_> {
-        self.items(function).filter_map(|(offset, item)| match item {
-            Item::Inst(inst) => Some((offset, inst)),
-            Item::Undecodable(_) | Item::Data(_) => None,
-        })
+        self.items(function)
+            .filter_map(|(offset, item)| match item {
+                Item::Inst(inst) => Some((offset, inst)),
+                Item::Undecodable(_) | Item::Data(_) => None,
+            })
     }
 
     /// What [`Program::resolve`] found; empty before.
@@ -182,7 +206,9 @@ impl<'a> Program<'a> {
 
     /// What a linked file has at an address. The end of a section counts as its own if no other starts there.
     pub fn locate(&self, address: u64) -> Option<Location> {
-        let before = self.placed.partition_point(|id| self.addresses[id.index()] <= address);
+        let before = self
+            .placed
+            .partition_point(|id| self.addresses[id.index()] <= address);
         let section = *self.placed[..before].last()?;
         let offset = address - self.addresses[section.index()];
         (offset <= self.image.section(section).size()).then_some(Location { section, offset })
@@ -192,9 +218,16 @@ impl<'a> Program<'a> {
     /// Compilers fold the constant part of an index into an array's address, which can take it out of bounds.
     fn data_near(&self, address: u64) -> Option<(Location, i64)> {
         const REACH: u64 = 1024;
-        let data = self.placed.iter().map(|&id| (id, self.image.section(id))).filter(|(_, section)| !section.is_code() && section.size() > 0);
-        let edges = data.flat_map(|(id, section)| [Location::new(id, 0), Location::new(id, section.size())]);
-        let mut near = edges.map(|edge| (edge, address.wrapping_sub(self.address(edge)) as i64)).filter(|(_, distance)| distance.unsigned_abs() <= REACH);
+        let data = self
+            .placed
+            .iter()
+            .map(|&id| (id, self.image.section(id)))
+            .filter(|(_, section)| !section.is_code() && section.size() > 0);
+        let edges = data
+            .flat_map(|(id, section)| [Location::new(id, 0), Location::new(id, section.size())]);
+        let mut near = edges
+            .map(|edge| (edge, address.wrapping_sub(self.address(edge)) as i64))
+            .filter(|(_, distance)| distance.unsigned_abs() <= REACH);
         let first = near.next()?;
         // With a second section close by, there is no telling which was meant.
         let mut nearest = first;
@@ -202,7 +235,11 @@ impl<'a> Program<'a> {
             if other.0.section != first.0.section {
                 return None;
             }
-            nearest = if other.1.unsigned_abs() < nearest.1.unsigned_abs() { other } else { nearest };
+            nearest = if other.1.unsigned_abs() < nearest.1.unsigned_abs() {
+                other
+            } else {
+                nearest
+            };
         }
         Some(nearest)
     }
@@ -211,14 +248,17 @@ impl<'a> Program<'a> {
     pub fn shifted(&self, from: Location, distance: i64) -> Option<Location> {
         let size = self.image.section(from.section).size();
         match from.offset.checked_add_signed(distance) {
-            Some(offset) if offset < size || (offset == size && !self.is_linked()) => Some(from.with_offset(offset)),
+            Some(offset) if offset < size || (offset == size && !self.is_linked()) => {
+                Some(from.with_offset(offset))
+            }
             _ => self.locate(self.address(from).wrapping_add_signed(distance)),
         }
     }
 
     /// The relocation of the field that starts at a location.
     pub fn relocation_at(&self, at: Location) -> Option<&Relocation> {
-        self.relocations_in(at.section, at.offset..at.offset.saturating_add(1)).first()
+        self.relocations_in(at.section, at.offset..at.offset.saturating_add(1))
+            .first()
     }
 
     /// The relocations whose fields start in a range.

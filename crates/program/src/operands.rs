@@ -25,14 +25,18 @@ impl Operands {
             if registers.file != File::Scalar {
                 return;
             }
-            let mask = ((1u128 << registers.count.min(64)) - 1).checked_shl(registers.first.into()).unwrap_or(0);
+            let mask = ((1u128 << registers.count.min(64)) - 1)
+                .checked_shl(registers.first.into())
+                .unwrap_or(0);
             operands.reads |= if access.reads { mask } else { 0 };
             operands.writes |= if access.writes { mask } else { 0 };
             match access.role {
                 Role::Destination => operands.destination = Some(registers.first),
                 Role::Source0 => operands.sources[0] = Some(registers.first),
                 Role::Source1 => operands.sources[1] = Some(registers.first),
-                Role::ScalarAddress if registers.count == 2 => operands.base = Some(registers.first),
+                Role::ScalarAddress if registers.count == 2 => {
+                    operands.base = Some(registers.first)
+                }
                 _ => {}
             }
         });

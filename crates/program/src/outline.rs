@@ -82,7 +82,9 @@ pub fn is_padding(word: u32) -> bool {
 }
 
 pub(crate) fn kernel_name(descriptor: &str) -> Option<&str> {
-    descriptor.strip_suffix(".kd").filter(|name| !name.is_empty())
+    descriptor
+        .strip_suffix(".kd")
+        .filter(|name| !name.is_empty())
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,8 +101,12 @@ impl<'a> Program<'a> {
         let usual = self.usual_wave_size(starts.iter().filter_map(|(_, start)| start.kernel));
         self.functions = (starts.iter().enumerate())
             .map(|(index, &(at, start))| {
-                let next = starts.get(index + 1).filter(|(next, _)| next.section == at.section);
-                let limit = next.map_or(self.image.section(at.section).size(), |(next, _)| next.offset);
+                let next = starts
+                    .get(index + 1)
+                    .filter(|(next, _)| next.section == at.section);
+                let limit = next.map_or(self.image.section(at.section).size(), |(next, _)| {
+                    next.offset
+                });
                 self.function(at, start, limit, usual)
             })
             .collect();
@@ -119,15 +125,36 @@ impl<'a> Program<'a> {
         });
     }
 
-    fn placed_symbols(&self) -> impl Iterator<Item = (SymbolId, &'a Symbol<'a>, Location)> + use<'a> {
-        let symbols = self.image.symbols.iter().zip(0..).filter(|(symbol, _)| !symbol.temporary);
-        symbols.filter_map(|(symbol, id)| Some((SymbolId(id), symbol, Location::new(symbol.section()?, symbol.value))))
+    fn placed_symbols(
+        &self,
+    ) -> impl Iterator<Item = (SymbolId, &'a Symbol<'a>, Location)> + use<'a> {
+        let symbols = self
+            .image
+            .symbols
+            .iter()
+            .zip(0..)
+            .filter(|(symbol, _)| !symbol.temporary);
+        symbols.filter_map(|(symbol, id)| {
+            Some((
+                SymbolId(id),
+                symbol,
+                Location::new(symbol.section()?, symbol.value),
+            ))
+        })
     }
 
     fn find_descriptors(&self) -> Vec<Descriptor> {
         let mut descriptors: Vec<_> = (self.placed_symbols())
-            .filter(|(_, symbol, at)| symbol.kind != STT_FUNC && kernel_name(&symbol.name).is_some() && self.bytes_at::<64>(*at).is_some())
-            .map(|(symbol, _, at)| Descriptor { symbol, at, entry: self.entry_of(at) })
+            .filter(|(_, symbol, at)| {
+                symbol.kind != STT_FUNC
+                    && kernel_name(&symbol.name).is_some()
+                    && self.bytes_at::<64>(*at).is_some()
+            })
+            .map(|(symbol, _, at)| Descriptor {
+                symbol,
+                at,
+                entry: self.entry_of(at),
+            })
             .collect();
         descriptors.sort_by_key(|descriptor| descriptor.at);
         descriptors
@@ -139,7 +166,9 @@ impl<'a> Program<'a> {
             let distance = i64::from_le_bytes(*self.bytes_at(field)?);
             return self.shifted(descriptor, distance).filter(|_| distance != 0);
         };
-        let base = self.location_of(relocation.target).filter(|_| relocation.kind == RelocationKind::REL64)?;
+        let base = self
+            .location_of(relocation.target)
+            .filter(|_| relocation.kind == RelocationKind::REL64)?;
         self.shifted(base, relocation.addend.wrapping_sub(ENTRY_FIELD as i64))
     }
 
@@ -147,14 +176,22 @@ impl<'a> Program<'a> {
         match target {
             RelocationTarget::None => None,
             RelocationTarget::Section(section) => Some(Location::new(section, 0)),
-            RelocationTarget::Symbol(id) => Some(Location::new(self.image.symbol(id).section()?, self.image.symbol(id).value)),
+            RelocationTarget::Symbol(id) => Some(Location::new(
+                self.image.symbol(id).section()?,
+                self.image.symbol(id).value,
+            )),
         }
     }
 
     fn declared_data(&self) -> Vec<Range<Location>> {
-        let objects = self.placed_symbols().filter(|(_, symbol, _)| symbol.kind == STT_OBJECT);
+        let objects = self
+            .placed_symbols()
+            .filter(|(_, symbol, _)| symbol.kind == STT_OBJECT);
         let objects = objects.map(|(_, symbol, at)| (at, symbol.size));
-        let descriptors = self.descriptors.iter().map(|descriptor| (descriptor.at, DESCRIPTOR_SIZE));
+        let descriptors = self
+            .descriptors
+            .iter()
+            .map(|descriptor| (descriptor.at, DESCRIPTOR_SIZE));
         (objects.chain(descriptors))
             .filter(|&(at, size)| size > 0 && self.is_code(at))
             .map(|(at, size)| at..at.with_offset(at.offset.saturating_add(size)))
@@ -162,28 +199,57 @@ impl<'a> Program<'a> {
     }
 
     fn find_starts(&self) -> BTreeMap<Location, Start> {
-        let holds_code = |at: Location| self.is_code(at) && at.offset < self.image.section(at.section).size();
-        let sections = (0..self.image.sections.len() as u32).map(|index| Location::new(SectionId(index), 0));
-        let mut starts: BTreeMap<_, _> = sections.filter(|&at| holds_code(at)).map(|at| (at, Start::default())).collect();
+        let holds_code =
+            |at: Location| self.is_code(at) && at.offset < self.image.section(at.section).size();
+        let sections =
+            (0..self.image.sections.len() as u32).map(|index| Location::new(SectionId(index), 0));
+        let mut starts: BTreeMap<_, _> = sections
+            .filter(|&at| holds_code(at))
+            .map(|at| (at, Start::default()))
+            .collect();
         for descriptor in &self.descriptors {
             if let Some(entry) = descriptor.entry.filter(|&entry| holds_code(entry)) {
-                let kernel = Kernel { descriptor: descriptor.at, descriptor_symbol: Some(descriptor.symbol) };
-                starts.entry(entry).or_default().kernel.get_or_insert(kernel);
+                let kernel = Kernel {
+                    descriptor: descriptor.at,
+                    descriptor_symbol: Some(descriptor.symbol),
+                };
+                starts
+                    .entry(entry)
+                    .or_default()
+                    .kernel
+                    .get_or_insert(kernel);
             }
         }
         for (_, symbol, at) in self.placed_symbols().filter(|&(_, _, at)| holds_code(at)) {
             if symbol.kind == STT_AMDGPU_HSA_KERNEL && self.bytes_at::<256>(at).is_some() {
-                let kernel = Kernel { descriptor: at, descriptor_symbol: None };
+                let kernel = Kernel {
+                    descriptor: at,
+                    descriptor_symbol: None,
+                };
                 starts.entry(at).or_default().kernel.get_or_insert(kernel);
             } else if symbol.kind == STT_FUNC {
                 starts.entry(at).or_default();
             }
         }
-        for (id, symbol, at) in self.placed_symbols().filter(|(_, symbol, _)| symbol.kind != STT_OBJECT) {
+        for (id, symbol, at) in self
+            .placed_symbols()
+            .filter(|(_, symbol, _)| symbol.kind != STT_OBJECT)
+        {
             if let Some(start) = starts.get_mut(&at) {
-                let described = start.kernel.and_then(|kernel| kernel_name(&self.image.symbol(kernel.descriptor_symbol?).name));
-                let rank = |symbol: &Symbol| (described == Some(&symbol.name), symbol.kind != 0, symbol.binding != STB_LOCAL);
-                if start.symbol.is_none_or(|known| rank(symbol) > rank(self.image.symbol(known))) {
+                let described = start.kernel.and_then(|kernel| {
+                    kernel_name(&self.image.symbol(kernel.descriptor_symbol?).name)
+                });
+                let rank = |symbol: &Symbol| {
+                    (
+                        described == Some(&symbol.name),
+                        symbol.kind != 0,
+                        symbol.binding != STB_LOCAL,
+                    )
+                };
+                if start
+                    .symbol
+                    .is_none_or(|known| rank(symbol) > rank(self.image.symbol(known)))
+                {
                     start.symbol = Some(id);
                 }
             }
@@ -192,7 +258,9 @@ impl<'a> Program<'a> {
     }
 
     fn wave_size_of(&self, kernel: Kernel) -> WaveSize {
-        let wave32 = self.bytes_at::<64>(kernel.descriptor).is_some_and(|bytes| bytes[WAVE32_BIT.0] & WAVE32_BIT.1 != 0);
+        let wave32 = self
+            .bytes_at::<64>(kernel.descriptor)
+            .is_some_and(|bytes| bytes[WAVE32_BIT.0] & WAVE32_BIT.1 != 0);
         let processor = self.target.processor;
         match processor.is_gfx125_family() || (wave32 && processor.major() >= 10) {
             true => WaveSize::Wave32,
@@ -201,7 +269,13 @@ impl<'a> Program<'a> {
     }
 
     fn usual_wave_size(&self, kernels: impl Iterator<Item = Kernel>) -> WaveSize {
-        let vote = |kernel| if self.wave_size_of(kernel) == WaveSize::Wave64 { 1i64 } else { -1 };
+        let vote = |kernel| {
+            if self.wave_size_of(kernel) == WaveSize::Wave64 {
+                1i64
+            } else {
+                -1
+            }
+        };
         match kernels.map(vote).sum() {
             1i64.. => WaveSize::Wave64,
             0 => self.target.wave_size(),
@@ -210,11 +284,32 @@ impl<'a> Program<'a> {
     }
 
     fn function(&self, at: Location, start: Start, limit: u64, usual: WaveSize) -> Function {
-        let has_header = start.kernel.is_some_and(|kernel| kernel.descriptor_symbol.is_none());
-        let entry = if has_header { limit.min(at.offset + HEADER_SIZE) } else { at.offset };
-        let wave_size = start.kernel.map_or(usual, |kernel| self.wave_size_of(kernel));
-        let end = self.end_of_code(at.section, entry..limit, Isa::new(&self.target).with_wave_size(wave_size));
-        Function { symbol: start.symbol, section: at.section, start: at.offset, entry, end, limit, wave_size, kernel: start.kernel }
+        let has_header = start
+            .kernel
+            .is_some_and(|kernel| kernel.descriptor_symbol.is_none());
+        let entry = if has_header {
+            limit.min(at.offset + HEADER_SIZE)
+        } else {
+            at.offset
+        };
+        let wave_size = start
+            .kernel
+            .map_or(usual, |kernel| self.wave_size_of(kernel));
+        let end = self.end_of_code(
+            at.section,
+            entry..limit,
+            Isa::new(&self.target).with_wave_size(wave_size),
+        );
+        Function {
+            symbol: start.symbol,
+            section: at.section,
+            start: at.offset,
+            entry,
+            end,
+            limit,
+            wave_size,
+            kernel: start.kernel,
+        }
     }
 
     /// Padding is only what follows an instruction that does not fall through; any other no-op is executed.
@@ -223,20 +318,33 @@ impl<'a> Program<'a> {
         let (words, []) = code.as_chunks::<4>() else {
             return range.end;
         };
-        let kept = words.iter().rposition(|&word| !is_padding(u32::from_le_bytes(word))).map_or(0, |last| last + 1);
+        let kept = words
+            .iter()
+            .rposition(|&word| !is_padding(u32::from_le_bytes(word)))
+            .map_or(0, |last| last + 1);
         let end = range.start + 4 * kept as u64;
         let data = self.data_from(Location::new(section, end));
-        if data.first().is_some_and(|data| data.start < Location::new(section, range.end)) {
+        if data
+            .first()
+            .is_some_and(|data| data.start < Location::new(section, range.end))
+        {
             return range.end;
         }
         let stops = |flow| matches!(flow, Flow::End | Flow::Branch | Flow::IndirectJump);
-        if end == range.end || (kept > 0 && isa.decode(&words[kept - 1]).is_ok_and(|last| stops(last.flow()))) {
+        if end == range.end
+            || (kept > 0
+                && isa
+                    .decode(&words[kept - 1])
+                    .is_ok_and(|last| stops(last.flow())))
+        {
             return end;
         }
         // The first of those words may be the tail of an instruction, which only decoding from the start can tell.
         let mut stopped = false;
         for (offset, item) in self.items_in(section, range.clone(), isa) {
-            let is_nop = code.get((offset - range.start) as usize..).is_some_and(|rest| rest.starts_with(&S_NOP_0.to_le_bytes()));
+            let is_nop = code
+                .get((offset - range.start) as usize..)
+                .is_some_and(|rest| rest.starts_with(&S_NOP_0.to_le_bytes()));
             if offset >= end && (stopped || !is_nop) {
                 return offset;
             }

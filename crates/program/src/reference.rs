@@ -61,9 +61,16 @@ pub enum Referent {
 pub enum Form {
     /// As this relocation computes it; in a linked file, as it once did. A distance is measured from `anchor`, an
     /// offset in the site's section, rather than from the field: that is where `s_getpc_b64` took the address.
-    Relocated { kind: RelocationKind, anchor: Option<u64> },
+    Relocated {
+        kind: RelocationKind,
+        anchor: Option<u64>,
+    },
     /// The target less the base, or the base less the target if `negated`; then plus the addend.
-    Distance { base: Base, negated: bool, part: Part },
+    Distance {
+        base: Base,
+        negated: bool,
+        part: Part,
+    },
 }
 
 /// What a distance is measured from.
@@ -95,9 +102,16 @@ pub struct Jump {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pin {
     /// The instruction may point anywhere, so nothing may move.
-    Everything { site: Location, reason: &'static str },
+    Everything {
+        site: Location,
+        reason: &'static str,
+    },
     /// The instruction holds the distance between two places in a field that cannot grow.
-    Distance { site: Location, from: Location, to: Location },
+    Distance {
+        site: Location,
+        from: Location,
+        to: Location,
+    },
 }
 
 impl Pin {

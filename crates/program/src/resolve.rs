@@ -10,13 +10,21 @@ use wavesmith_object::{Relocation, RelocationKind, RelocationTarget, SectionId};
 impl Program<'_> {
     /// Reads all the code and fills in [`Program::references`].
     pub fn resolve(&mut self) {
-        self.adopt(self.functions.iter().map(|function| self.scan(function)).collect());
+        self.adopt(
+            self.functions
+                .iter()
+                .map(|function| self.scan(function))
+                .collect(),
+        );
     }
 
     /// As [`Program::resolve`], given the [`Program::scan`] of each function, in order.
     pub fn adopt(&mut self, mut scans: Vec<Scan>) {
         let data = self.discovered_data(&scans);
-        let mut changed: Vec<usize> = data.iter().filter_map(|range| self.function_at(range.start)).collect();
+        let mut changed: Vec<usize> = data
+            .iter()
+            .filter_map(|range| self.function_at(range.start))
+            .collect();
         changed.sort_unstable();
         changed.dedup();
         self.add_data(data);
@@ -26,19 +34,30 @@ impl Program<'_> {
 
         let mut all = References::default();
         for (function, scan) in self.functions.iter().zip(scans) {
-            all.branch_targets.extend(scan.branch_targets.iter().map(|&offset| function.at(offset)));
+            all.branch_targets.extend(
+                scan.branch_targets
+                    .iter()
+                    .map(|&offset| function.at(offset)),
+            );
             all.fields.extend(scan.fields);
             all.jumps.extend(scan.jumps);
             all.pins.extend(scan.pins);
         }
-        all.fields.extend(self.descriptors.iter().filter_map(|descriptor| self.entry_reference(descriptor)));
+        all.fields.extend(
+            self.descriptors
+                .iter()
+                .filter_map(|descriptor| self.entry_reference(descriptor)),
+        );
         sort_uniquely(&mut all.branch_targets);
         sort_uniquely(&mut all.jumps);
         all.fields.sort_by_key(|field| field.site);
         all.fields.dedup_by(|next, kept| {
             let same_site = next.site == kept.site;
             if same_site && next != kept {
-                all.pins.push(Pin::Everything { site: kept.site, reason: "holds a distance that is used for two different addresses" });
+                all.pins.push(Pin::Everything {
+                    site: kept.site,
+                    reason: "holds a distance that is used for two different addresses",
+                });
             }
             same_site
         });
@@ -48,7 +67,12 @@ impl Program<'_> {
     }
 
     /// A relocation as a reference to the bytes that it fills.
-    pub(crate) fn relocated(&self, section: SectionId, relocation: &Relocation, anchor: Option<u64>) -> Reference {
+    pub(crate) fn relocated(
+        &self,
+        section: SectionId,
+        relocation: &Relocation,
+        anchor: Option<u64>,
+    ) -> Reference {
         let past_anchor = anchor.map_or(0, |anchor| relocation.offset.wrapping_sub(anchor) as i64);
         let addend = relocation.addend.wrapping_sub(past_anchor);
         let (target, addend) = match relocation.target {
@@ -56,7 +80,10 @@ impl Program<'_> {
             RelocationTarget::Symbol(symbol) => (Referent::Symbol(symbol), addend),
             RelocationTarget::Section(section) => {
                 let offset = (addend.max(0) as u64).min(self.image.section(section).size());
-                (Referent::Place(Location::new(section, offset)), addend.wrapping_sub(offset as i64))
+                (
+                    Referent::Place(Location::new(section, offset)),
+                    addend.wrapping_sub(offset as i64),
+                )
             }
         };
         Reference {
@@ -64,16 +91,33 @@ impl Program<'_> {
             field: Field::Bytes(relocation.kind.width() as u8),
             target,
             addend,
-            form: Form::Relocated { kind: relocation.kind, anchor },
+            form: Form::Relocated {
+                kind: relocation.kind,
+                anchor,
+            },
         }
     }
 
     /// A descriptor's entry offset, unless a relocation stands for it.
     fn entry_reference(&self, descriptor: &Descriptor) -> Option<Reference> {
         let site = descriptor.entry_field();
-        let form = Form::Distance { base: Base::Place(descriptor.at), negated: false, part: Part::Whole };
-        let target = Referent::Place(descriptor.entry.filter(|_| self.relocation_at(site).is_none())?);
-        Some(Reference { site, field: Field::Bytes(8), target, addend: 0, form })
+        let form = Form::Distance {
+            base: Base::Place(descriptor.at),
+            negated: false,
+            part: Part::Whole,
+        };
+        let target = Referent::Place(
+            descriptor
+                .entry
+                .filter(|_| self.relocation_at(site).is_none())?,
+        );
+        Some(Reference {
+            site,
+            field: Field::Bytes(8),
+            target,
+            addend: 0,
+            form,
+        })
     }
 
     /// Adds the relocations that no scan accounted for.
@@ -83,7 +127,10 @@ impl Program<'_> {
             for relocation in relocations {
                 let at = Location::new(section, relocation.offset);
                 let before = fields[..scanned].partition_point(|field| field.site <= at);
-                if !fields[..before].last().is_some_and(|field| self.stands_for(field, at, relocation.kind)) {
+                if !fields[..before]
+                    .last()
+                    .is_some_and(|field| self.stands_for(field, at, relocation.kind))
+                {
                     fields.push(self.relocated(section, relocation, None));
                 }
             }
@@ -96,8 +143,13 @@ impl Program<'_> {
     fn stands_for(&self, field: &Reference, at: Location, relocation: RelocationKind) -> bool {
         match (field.field, field.form) {
             (Field::Bytes(size), _) => field.site == at && usize::from(size) == relocation.width(),
-            (Field::Literal, Form::Relocated { kind, .. }) if kind == relocation && field.site.section == at.section => {
-                self.relocations_in(at.section, field.site.offset..at.offset + 1).len() == 1 && at.offset - field.site.offset <= 16
+            (Field::Literal, Form::Relocated { kind, .. })
+                if kind == relocation && field.site.section == at.section =>
+            {
+                self.relocations_in(at.section, field.site.offset..at.offset + 1)
+                    .len()
+                    == 1
+                    && at.offset - field.site.offset <= 16
             }
             _ => false,
         }
@@ -105,13 +157,22 @@ impl Program<'_> {
 
     /// Tables and constants in code sections that no symbol declares.
     fn discovered_data(&self, scans: &[Scan]) -> Vec<Range<Location>> {
-        let mut data: Vec<_> = scans.iter().flat_map(|scan| scan.tables.iter().cloned()).collect();
-        let mut loaded: Vec<Location> = scans.iter().flat_map(|scan| scan.loaded.iter().copied()).collect();
+        let mut data: Vec<_> = scans
+            .iter()
+            .flat_map(|scan| scan.tables.iter().cloned())
+            .collect();
+        let mut loaded: Vec<Location> = scans
+            .iter()
+            .flat_map(|scan| scan.loaded.iter().copied())
+            .collect();
         sort_uniquely(&mut loaded);
         let mut rest = &loaded[..];
         while let Some(first) = rest.first() {
             let index = self.function_at(*first);
-            let (own, others) = rest.split_at(rest.partition_point(|&at| self.function_at(at) == index).max(1));
+            let (own, others) = rest.split_at(
+                rest.partition_point(|&at| self.function_at(at) == index)
+                    .max(1),
+            );
             if let Some(index) = index {
                 self.unreachable_from(index, &scans[index], own, &mut data);
             }
@@ -121,28 +182,47 @@ impl Program<'_> {
     }
 
     /// From each of `starts` that execution cannot fall into, up to the next place that is jumped to.
-    fn unreachable_from(&self, index: usize, scan: &Scan, starts: &[Location], data: &mut Vec<Range<Location>>) {
+    fn unreachable_from(
+        &self,
+        index: usize,
+        scan: &Scan,
+        starts: &[Location],
+        data: &mut Vec<Range<Location>>,
+    ) {
         let function = &self.functions[index];
-        let mut entered: Vec<u64> = scan.jumps.iter().filter(|jump| jump.to.section == function.section).map(|jump| jump.to.offset).collect();
+        let mut entered: Vec<u64> = scan
+            .jumps
+            .iter()
+            .filter(|jump| jump.to.section == function.section)
+            .map(|jump| jump.to.offset)
+            .collect();
         entered.sort_unstable();
         let (mut reachable, mut open) = (true, None);
         for (offset, item) in self.items(function) {
             // Words of data can look like branches, so a target counts only once a reachable branch has named it.
             if entered.binary_search(&offset).is_ok() {
-                data.extend(open.take().map(|start| function.at(start)..function.at(offset)));
+                data.extend(
+                    open.take()
+                        .map(|start| function.at(start)..function.at(offset)),
+                );
                 reachable = true;
             }
             if !reachable && open.is_none() {
                 let first = starts.get(starts.partition_point(|start| start.offset < offset));
-                open = first.map(|start| start.offset).filter(|&start| start < offset + item.size() as u64);
+                open = first
+                    .map(|start| start.offset)
+                    .filter(|&start| start < offset + item.size() as u64);
             }
             match item {
                 Item::Inst(inst) if open.is_none() && !is_padding(inst.word(0)) => {
-                    let target = inst.branch_offset().and_then(|distance| (offset + inst.size() as u64).checked_add_signed(distance.into()));
+                    let target = inst.branch_offset().and_then(|distance| {
+                        (offset + inst.size() as u64).checked_add_signed(distance.into())
+                    });
                     if let Some(target) = target.filter(|&target| target > offset) {
                         entered.insert(entered.partition_point(|&known| known < target), target);
                     }
-                    reachable = !matches!(inst.flow(), Flow::End | Flow::Branch | Flow::IndirectJump);
+                    reachable =
+                        !matches!(inst.flow(), Flow::End | Flow::Branch | Flow::IndirectJump);
                 }
                 _ => {}
             }

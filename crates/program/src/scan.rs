@@ -53,14 +53,29 @@ impl Shape<'_> {
     }
 
     pub fn instruction_at(&self, offset: u64) -> Option<Inst> {
-        let code = self.program.image.section(self.function.section).data.get(offset as usize..self.function.end as usize)?;
-        self.program.isa(self.function).decode(code).ok().filter(|_| self.starts_instruction(offset))
+        let code = self
+            .program
+            .image
+            .section(self.function.section)
+            .data
+            .get(offset as usize..self.function.end as usize)?;
+        self.program
+            .isa(self.function)
+            .decode(code)
+            .ok()
+            .filter(|_| self.starts_instruction(offset))
     }
 
     /// The instruction that ends at an offset, and where it starts.
     pub fn instruction_before(&self, offset: u64) -> Option<(u64, Inst)> {
-        let start = (1..=5).filter_map(|words| offset.checked_sub(4 * words)).find(|&start| self.starts_instruction(start))?;
-        Some((start, self.instruction_at(start).filter(|inst| start + inst.size() as u64 == offset)?))
+        let start = (1..=5)
+            .filter_map(|words| offset.checked_sub(4 * words))
+            .find(|&start| self.starts_instruction(start))?;
+        Some((
+            start,
+            self.instruction_at(start)
+                .filter(|inst| start + inst.size() as u64 == offset)?,
+        ))
     }
 }
 
@@ -69,18 +84,31 @@ impl Program<'_> {
     pub fn scan(&self, function: &Function) -> Scan {
         let mut scan = Scan::default();
         let words = (function.end - function.entry).div_ceil(4) as usize;
-        let mut shape = Shape { program: self, function, exits: Vec::new(), sources: Vec::new(), jumps_indirectly: false, flow: OnceCell::new(), starts: vec![0; words.div_ceil(64)] };
+        let mut shape = Shape {
+            program: self,
+            function,
+            exits: Vec::new(),
+            sources: Vec::new(),
+            jumps_indirectly: false,
+            flow: OnceCell::new(),
+            starts: vec![0; words.div_ceil(64)],
+        };
         let prefetches = self.target.processor.major() >= 12;
         for (offset, item) in self.items(function) {
             let Item::Inst(inst) = item else { continue };
             let from_entry = (offset - function.entry) as usize;
-            shape.starts[from_entry / 256] |= u64::from(from_entry % 4 == 0) << (from_entry / 4 % 64);
+            shape.starts[from_entry / 256] |=
+                u64::from(from_entry % 4 == 0) << (from_entry / 4 % 64);
             if inst.flow() != Flow::Next {
                 self.scan_control(offset, &inst, &mut shape, &mut scan);
             } else if inst.has(Tag::GetPc) {
                 shape.sources.push(offset);
-            } else if prefetches && inst.class() == Class::ScalarMemory && inst.mnemonic().ends_with("_pc_rel") {
-                scan.fields.extend(self.relative_prefetch(function.at(offset), &inst));
+            } else if prefetches
+                && inst.class() == Class::ScalarMemory
+                && inst.mnemonic().ends_with("_pc_rel")
+            {
+                scan.fields
+                    .extend(self.relative_prefetch(function.at(offset), &inst));
             }
         }
         scan.branch_targets.sort_unstable();
@@ -96,55 +124,100 @@ impl Program<'_> {
         let (site, flow) = (shape.function.at(offset), inst.flow());
         let end = offset + inst.size() as u64;
         let mut target = None;
-        if let Some(distance) = inst.branch_offset().filter(|_| self.relocation_at(site).is_none()) {
-            target = end.checked_add_signed(distance.into()).filter(|&to| to <= self.image.section(site.section).size());
+        if let Some(distance) = inst
+            .branch_offset()
+            .filter(|_| self.relocation_at(site).is_none())
+        {
+            target = end
+                .checked_add_signed(distance.into())
+                .filter(|&to| to <= self.image.section(site.section).size());
             match target {
                 Some(target) => scan.branch_targets.push(target),
-                None => scan.pins.push(Pin::Everything { site, reason: "branches out of its section" }),
+                None => scan.pins.push(Pin::Everything {
+                    site,
+                    reason: "branches out of its section",
+                }),
             }
         }
         // A call of the next instruction is another way to read the program counter.
-        if (flow == Flow::Call && target == Some(end)) || (flow == Flow::IndirectJump && pointers::adds_to_pc(inst)) {
+        if (flow == Flow::Call && target == Some(end))
+            || (flow == Flow::IndirectJump && pointers::adds_to_pc(inst))
+        {
             shape.sources.push(offset);
         }
         shape.jumps_indirectly |= matches!(flow, Flow::IndirectJump | Flow::IndirectCall);
         let falls_through = !matches!(flow, Flow::Branch | Flow::IndirectJump | Flow::End);
-        shape.exits.push(Exit { end, falls_through, target });
+        shape.exits.push(Exit {
+            end,
+            falls_through,
+            target,
+        });
     }
 
     /// A prefetch cannot make a program wrong, so one that points before its section is left as it is.
     fn relative_prefetch(&self, site: Location, inst: &Inst) -> Option<Reference> {
         let distance = pointers::memory_offset(inst, self).filter(|&distance| distance != 0)?;
         let offset = (site.offset + inst.size() as u64).checked_add_signed(distance)?;
-        let form = Form::Distance { base: Base::Next, negated: false, part: Part::Whole };
-        Some(Reference { site, field: Field::Offset, target: Referent::Place(site.with_offset(offset)), addend: 0, form })
+        let form = Form::Distance {
+            base: Base::Next,
+            negated: false,
+            part: Part::Whole,
+        };
+        Some(Reference {
+            site,
+            field: Field::Offset,
+            target: Referent::Place(site.with_offset(offset)),
+            addend: 0,
+            form,
+        })
     }
 
     /// Gives each relocated literal that is not added to the program counter to its instruction.
     fn scan_literal_relocations(&self, shape: &Shape, scan: &mut Scan) {
         let function = shape.function;
-        let mut anchored: Vec<u64> = scan.fields.iter().filter(|field| field.field == Field::Literal).map(|field| field.site.offset).collect();
+        let mut anchored: Vec<u64> = scan
+            .fields
+            .iter()
+            .filter(|field| field.field == Field::Literal)
+            .map(|field| field.site.offset)
+            .collect();
         anchored.sort_unstable();
         for relocation in self.relocations_in(function.section, function.entry..function.end) {
             let mut starts = (1..=4).filter_map(|words| relocation.offset.checked_sub(4 * words));
-            let Some(start) = starts.find(|&start| shape.starts_instruction(start)) else { continue };
+            let Some(start) = starts.find(|&start| shape.starts_instruction(start)) else {
+                continue;
+            };
             let site = function.at(start);
-            let own = shape.instruction_at(start).and_then(|inst| self.literal_relocation(site, &inst));
+            let own = shape
+                .instruction_at(start)
+                .and_then(|inst| self.literal_relocation(site, &inst));
             if own == Some(relocation) && anchored.binary_search(&start).is_err() {
-                scan.fields.push(Reference { site, field: Field::Literal, ..self.relocated(function.section, relocation, None) });
+                scan.fields.push(Reference {
+                    site,
+                    field: Field::Literal,
+                    ..self.relocated(function.section, relocation, None)
+                });
             }
         }
     }
 
     /// The relocation that fills exactly an instruction's literal, if it is the instruction's only one.
-    pub(crate) fn literal_relocation(&self, site: Location, inst: &Inst) -> Option<&wavesmith_object::Relocation> {
-        let [relocation] = self.relocations_in(site.section, site.offset..site.offset + inst.size() as u64) else {
+    pub(crate) fn literal_relocation(
+        &self,
+        site: Location,
+        inst: &Inst,
+    ) -> Option<&wavesmith_object::Relocation> {
+        let [relocation] =
+            self.relocations_in(site.section, site.offset..site.offset + inst.size() as u64)
+        else {
             return None;
         };
         let literal = inst.literal()?;
         // gfx1250 reaches the global offset table with a 32-bit relocation in a 64-bit literal.
-        let as_wide = relocation.kind.width() == usize::from(literal.size) || relocation.kind == RelocationKind::GOTPCREL;
+        let as_wide = relocation.kind.width() == usize::from(literal.size)
+            || relocation.kind == RelocationKind::GOTPCREL;
         let fits = relocation.offset == site.offset + u64::from(literal.offset) && as_wide;
-        (fits && literal.value == 0 && relocation.kind != RelocationKind::RELATIVE64).then_some(relocation)
+        (fits && literal.value == 0 && relocation.kind != RelocationKind::RELATIVE64)
+            .then_some(relocation)
     }
 }

@@ -10,10 +10,26 @@ impl Program<'_> {
     /// once the program is [resolved](Program::resolve).
     pub fn flow(&self, function: &Function) -> wavesmith_flow::Function {
         let mut insts = Vec::with_capacity((function.end - function.entry) as usize / 5);
-        insts.extend(self.instructions(function).map(|(address, inst)| Placed { address, inst }));
-        let known = self.references.jumps_in(function.location()..function.at(function.end));
-        let jump = |jump: &crate::Jump| Jump { from: jump.from.offset, to: if jump.to.section == function.section { jump.to.offset } else { u64::MAX } };
-        let entry = if function.kernel.is_some() { Entry::Kernel } else { Entry::Called };
+        insts.extend(
+            self.instructions(function)
+                .map(|(address, inst)| Placed { address, inst }),
+        );
+        let known = self
+            .references
+            .jumps_in(function.location()..function.at(function.end));
+        let jump = |jump: &crate::Jump| Jump {
+            from: jump.from.offset,
+            to: if jump.to.section == function.section {
+                jump.to.offset
+            } else {
+                u64::MAX
+            },
+        };
+        let entry = if function.kernel.is_some() {
+            Entry::Kernel
+        } else {
+            Entry::Called
+        };
         wavesmith_flow::Function::new(insts, entry, &known.iter().map(jump).collect::<Vec<_>>())
     }
 
@@ -22,13 +38,23 @@ impl Program<'_> {
         let kernel = function.kernel?;
         Some(match kernel.descriptor_symbol {
             Some(_) => KernelDescriptor::from_bytes(self.bytes_at(kernel.descriptor)?, self.target),
-            None => KernelCode::from_bytes(self.bytes_at(kernel.descriptor)?, self.target).descriptor(),
+            None => {
+                KernelCode::from_bytes(self.bytes_at(kernel.descriptor)?, self.target).descriptor()
+            }
         })
     }
 
     /// The runtime metadata in the image's notes, if it has any.
     pub fn metadata(&self) -> Result<Option<Metadata>, wavesmith_abi::Error> {
-        let sections = self.image.sections.iter().filter(|section| section.kind == SHT_NOTE);
-        Metadata::from_notes(&sections.flat_map(|section| Note::all(&section.data)).collect::<Vec<_>>())
+        let sections = self
+            .image
+            .sections
+            .iter()
+            .filter(|section| section.kind == SHT_NOTE);
+        Metadata::from_notes(
+            &sections
+                .flat_map(|section| Note::all(&section.data))
+                .collect::<Vec<_>>(),
+        )
     }
 }

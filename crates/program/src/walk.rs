@@ -42,10 +42,19 @@ impl Program<'_> {
     /// The items in a range of a code section, which must start where an item does.
     pub fn items_in(&self, section: SectionId, range: Range<u64>, isa: Isa) -> Items<'_> {
         let data = self.data_from(Location::new(section, range.start));
-        let data = &data[..data.partition_point(|data| data.start < Location::new(section, range.end))];
+        let data =
+            &data[..data.partition_point(|data| data.start < Location::new(section, range.end))];
         let code = &self.image.section(section).data[..range.end as usize];
-        let stop = data.first().map_or(code.len(), |data| data.start.offset as usize);
-        Items { isa, code, offset: range.start as usize, stop, data }
+        let stop = data
+            .first()
+            .map_or(code.len(), |data| data.start.offset as usize);
+        Items {
+            isa,
+            code,
+            offset: range.start as usize,
+            stop,
+            data,
+        }
     }
 
     /// The data in code sections that ends after a location.
@@ -59,7 +68,9 @@ impl Items<'_> {
     fn next_data(&mut self) -> Option<Item> {
         let (data, rest) = self.data.split_first()?;
         self.data = rest;
-        self.stop = rest.first().map_or(self.code.len(), |data| data.start.offset as usize);
+        self.stop = rest
+            .first()
+            .map_or(self.code.len(), |data| data.start.offset as usize);
         let end = data.end.offset.min(self.code.len() as u64) as usize;
         (end > self.offset).then(|| Item::Data(end - self.offset))
     }

@@ -49,7 +49,10 @@ fn jump_tables_in_data_and_in_code() {
         s_getpc_b64 s[6:7]\n.Lbase: s_load_dword s2, s[0:1], s4\ns_waitcnt lgkmcnt(0)\ns_add_u32 s6, s6, s2\ns_addc_u32 s7, s7, 0\ns_setpc_b64 s[6:7]
         s_nop 7\n.Lone: s_nop 7\n.Ltwo: s_endpgm";
     for section in [".text", ".data"] {
-        let source = kernel("gfx900", &format!("{dispatch}\n{section}\n.Ltable: .long .Lone-.Lbase, .Ltwo-.Lbase"));
+        let source = kernel(
+            "gfx900",
+            &format!("{dispatch}\n{section}\n.Ltable: .long .Lone-.Lbase, .Ltwo-.Lbase"),
+        );
         for kind in [Loadable, Relocatable] {
             follows_an_edit(&source, kind);
         }
@@ -66,29 +69,56 @@ fn constants_among_the_code_are_not_taken_for_branches() {
 #[test]
 fn the_second_entry_of_preloaded_arguments_stays_put() {
     let preload = ".amdhsa_user_sgpr_kernarg_preload_length 2\n.end_amdhsa_kernel";
-    let source = kernel("gfx942", "s_nop 7\ns_branch .Lbody\n.p2align 8\n.Lbody: s_endpgm").replacen(".end_amdhsa_kernel", preload, 1);
+    let source = kernel(
+        "gfx942",
+        "s_nop 7\ns_branch .Lbody\n.p2align 8\n.Lbody: s_endpgm",
+    )
+    .replacen(".end_amdhsa_kernel", preload, 1);
     let text = text_of(&build(&source, Loadable).unwrap(), Default::default());
     let slightly = |text: &str| build(&text.replace(ROOM, &ROOM.repeat(5)), Loadable).unwrap();
     assert!(slightly(&text) == slightly(&source));
-    assert!(build(&grown(&text), Loadable).unwrap_err().contains("256 bytes in"));
+    assert!(
+        build(&grown(&text), Loadable)
+            .unwrap_err()
+            .contains("256 bytes in")
+    );
 }
 
 #[test]
 fn what_cannot_be_followed_is_exact_until_something_moves() {
     for (uses, culprit) in [
-        ("s_add_u32 s0, s0, s4\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "s_setpc_b64"),
+        (
+            "s_add_u32 s0, s0, s4\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]",
+            "s_setpc_b64",
+        ),
         ("v_mov_b32 v0, s0", "v_mov_b32"),
         ("v_writelane_b32 v1, s0, 0\nv_not_b32 v2, v1", "v_not_b32"),
-        ("s_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "s_add_u32"),
-        (".Lloop: s_add_u32 s0, s0, 0x100\ns_cbranch_vccz .Lloop\ns_setpc_b64 s[0:1]", "s_setpc_b64"),
+        (
+            "s_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]",
+            "s_add_u32",
+        ),
+        (
+            ".Lloop: s_add_u32 s0, s0, 0x100\ns_cbranch_vccz .Lloop\ns_setpc_b64 s[0:1]",
+            "s_setpc_b64",
+        ),
     ] {
         for kind in [Loadable, Relocatable] {
-            let file = build(&kernel("gfx900", &format!("s_getpc_b64 s[0:1]\n{uses}\ns_nop 7\ns_endpgm")), kind).unwrap();
+            let file = build(
+                &kernel(
+                    "gfx900",
+                    &format!("s_getpc_b64 s[0:1]\n{uses}\ns_nop 7\ns_endpgm"),
+                ),
+                kind,
+            )
+            .unwrap();
             let text = text_of(&file, Default::default());
             assert!(build(&text, kind).unwrap() == file);
             assert!(build(&text.replace("s_nop 7", "s_nop 6"), kind).is_ok());
             let error = build(&text.replace(ROOM, &ROOM.repeat(2)), kind).expect_err(&text);
-            assert!(error.contains(&format!("{culprit} at 0x")) && error.contains(" in k "), "{error}");
+            assert!(
+                error.contains(&format!("{culprit} at 0x")) && error.contains(" in k "),
+                "{error}"
+            );
         }
     }
 }
@@ -125,12 +155,25 @@ fn an_address_just_outside_its_array_stays_with_it() {
 
 #[test]
 fn the_high_half_alone_pins_nothing() {
-    follows_an_edit(&kernel("gfx900", "s_getpc_b64 s[0:1]\ns_mov_b32 s0, s8\ns_load_dword s2, s[0:1], 0\ns_nop 7\ns_endpgm"), Loadable);
+    follows_an_edit(
+        &kernel(
+            "gfx900",
+            "s_getpc_b64 s[0:1]\ns_mov_b32 s0, s8\ns_load_dword s2, s[0:1], 0\ns_nop 7\ns_endpgm",
+        ),
+        Loadable,
+    );
 }
 
 #[test]
 fn code_between_the_program_counter_and_its_label_is_refused() {
     let body = "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, second@rel32@lo+4\ns_addc_u32 s1, s1, second@rel32@hi+12\ns_endpgm";
-    let text = text_of(&build(&kernel("gfx900", body), Loadable).unwrap(), Default::default());
-    assert!(build(&text.replace("\n.Lpc_", "\n\ts_nop 0\n.Lpc_"), Loadable).unwrap_err().contains("reads the program counter"));
+    let text = text_of(
+        &build(&kernel("gfx900", body), Loadable).unwrap(),
+        Default::default(),
+    );
+    assert!(
+        build(&text.replace("\n.Lpc_", "\n\ts_nop 0\n.Lpc_"), Loadable)
+            .unwrap_err()
+            .contains("reads the program counter")
+    );
 }

@@ -28,7 +28,11 @@ enum Value {
     /// Loaded from a table whose entries have this many bytes.
     Entry { table: Location, size: u8 },
     /// A table's entry added to an address.
-    Case { table: Location, size: u8, base: Location },
+    Case {
+        table: Location,
+        size: u8,
+        base: Location,
+    },
     /// The program counter on one path, and something else on another.
     Mixed,
 }
@@ -48,7 +52,10 @@ struct Carry {
 enum Slot {
     Scalar(u16),
     /// Where `v_writelane_b32` spilled it.
-    Lane { vgpr: u16, lane: u8 },
+    Lane {
+        vgpr: u16,
+        lane: u8,
+    },
 }
 
 impl Slot {
@@ -76,28 +83,45 @@ impl State {
     }
 
     fn in_slot(&self, slot: Slot) -> Option<Value> {
-        self.registers.iter().find(|&&(held, _)| held == slot).map(|&(_, value)| value)
+        self.registers
+            .iter()
+            .find(|&&(held, _)| held == slot)
+            .map(|&(_, value)| value)
     }
 
     /// The values in the scalar registers that an instruction reads.
     fn read_by(&self, operands: &Operands) -> impl Iterator<Item = Value> {
-        self.registers.iter().filter(|(slot, _)| slot.scalar().is_some_and(|register| operands.reads(register))).map(|&(_, value)| value)
+        self.registers
+            .iter()
+            .filter(|(slot, _)| {
+                slot.scalar()
+                    .is_some_and(|register| operands.reads(register))
+            })
+            .map(|&(_, value)| value)
     }
 
     /// Keeps what holds on both paths, and says whether that changed anything.
     fn meet(&mut self, other: &State) -> bool {
         let mut registers = Vec::new();
-        let only_theirs = other.registers.iter().filter(|(register, _)| self.in_slot(*register).is_none());
+        let only_theirs = other
+            .registers
+            .iter()
+            .filter(|(register, _)| self.in_slot(*register).is_none());
         for &(register, _) in self.registers.iter().chain(only_theirs) {
             let values = [self.in_slot(register), other.in_slot(register)];
-            let unsettled = |value: &Option<Value>| matches!(value, Some(Value::Pc(_) | Value::Indexed(_) | Value::Mixed));
+            let unsettled = |value: &Option<Value>| {
+                matches!(value, Some(Value::Pc(_) | Value::Indexed(_) | Value::Mixed))
+            };
             match values {
                 [Some(ours), Some(theirs)] if ours == theirs => registers.push((register, ours)),
                 _ if values.iter().any(unsettled) => registers.push((register, Value::Mixed)),
                 _ => {}
             }
         }
-        let met = State { registers, carry: self.carry.filter(|_| self.carry == other.carry) };
+        let met = State {
+            registers,
+            carry: self.carry.filter(|_| self.carry == other.carry),
+        };
         let changed = met != *self;
         *self = met;
         changed
@@ -113,13 +137,27 @@ struct Walk<'a> {
 
 pub(crate) fn follow(shape: &Shape, scan: &mut Scan) {
     let function = shape.function;
-    let inside = scan.branch_targets.iter().copied().filter(|&target| shape.starts_instruction(target));
+    let inside = scan
+        .branch_targets
+        .iter()
+        .copied()
+        .filter(|&target| shape.starts_instruction(target));
     let joins: Vec<u64> = inside.collect();
     let ends = shape.exits.iter().map(|exit| exit.end);
-    let mut bounds: Vec<u64> = ends.chain(joins.iter().copied()).chain([function.entry, function.end]).collect();
+    let mut bounds: Vec<u64> = ends
+        .chain(joins.iter().copied())
+        .chain([function.entry, function.end])
+        .collect();
     bounds.sort_unstable();
     bounds.dedup();
-    let walk = Walk { shape, constants: Constants { shape, joins: &joins }, bounds };
+    let walk = Walk {
+        shape,
+        constants: Constants {
+            shape,
+            joins: &joins,
+        },
+        bounds,
+    };
 
     let mut findings = walk.within_blocks().unwrap_or_else(|| walk.across_blocks());
     tables::read(shape, &mut findings.tables, &mut findings.scan);
@@ -138,7 +176,9 @@ impl Walk<'_> {
     /// The usual case, in which no address outlives its block.
     fn within_blocks(&self) -> Option<Findings> {
         let mut findings = Findings::default();
-        self.blocks().all(|block| self.run(block, State::default(), &mut findings).is_empty()).then_some(findings)
+        self.blocks()
+            .all(|block| self.run(block, State::default(), &mut findings).is_empty())
+            .then_some(findings)
     }
 
     fn across_blocks(&self) -> Findings {
@@ -152,7 +192,11 @@ impl Walk<'_> {
             }
             while let Some(block) = pending.pop_first() {
                 let mut findings = Findings::default();
-                let after = self.run(block, states[block].clone().unwrap_or_default(), &mut findings);
+                let after = self.run(
+                    block,
+                    states[block].clone().unwrap_or_default(),
+                    &mut findings,
+                );
                 for next in self.successors(block, &findings) {
                     let changed = match &mut states[next] {
                         Some(state) => state.meet(&after),
@@ -173,21 +217,37 @@ impl Walk<'_> {
 
     fn successors(&self, block: usize, findings: &Findings) -> impl Iterator<Item = usize> {
         let (exits, end) = (&self.shape.exits, self.bounds[block + 1]);
-        let exit = exits.binary_search_by_key(&end, |exit| exit.end).ok().map(|index| exits[index]);
+        let exit = exits
+            .binary_search_by_key(&end, |exit| exit.end)
+            .ok()
+            .map(|index| exits[index]);
         let next = exit.is_none_or(|exit| exit.falls_through).then_some(end);
-        let jumps = findings.scan.jumps.iter().filter(move |jump| next.is_none() && jump.to.section == self.shape.function.section);
-        let targets = next.into_iter().chain(exit.and_then(|exit| exit.target)).chain(jumps.map(|jump| jump.to.offset));
+        let jumps =
+            findings.scan.jumps.iter().filter(move |jump| {
+                next.is_none() && jump.to.section == self.shape.function.section
+            });
+        let targets = next
+            .into_iter()
+            .chain(exit.and_then(|exit| exit.target))
+            .chain(jumps.map(|jump| jump.to.offset));
         targets.filter_map(|target| self.bounds[self.blocks()].binary_search(&target).ok())
     }
 
     /// Runs one block, and returns the state at its end.
     fn run(&self, block: usize, state: State, findings: &mut Findings) -> State {
         let (mut offset, end) = (self.bounds[block], self.bounds[block + 1]);
-        let mut step = Step { constants: &self.constants, state, findings };
+        let mut step = Step {
+            constants: &self.constants,
+            state,
+            findings,
+        };
         loop {
             if step.state.is_empty() {
                 let sources = &self.shape.sources;
-                offset = sources.get(sources.partition_point(|&source| source < offset)).copied().unwrap_or(end);
+                offset = sources
+                    .get(sources.partition_point(|&source| source < offset))
+                    .copied()
+                    .unwrap_or(end);
             }
             if offset >= end {
                 return step.state;

@@ -9,23 +9,49 @@ use wavesmith_isa::{File, Inst, Role};
 impl Step<'_> {
     /// Applies an instruction to the spilled values. If it is a spill or a reload, and so needs no other handling, this
     /// returns what it leaves in its scalar destination.
-    pub fn spill(&mut self, site: Location, inst: &Inst, operands: &Operands) -> Option<Option<Value>> {
-        let written = self.state.get(operands.sources[0]).filter(|&value| self.is_unsettled(value));
-        let any_spilled = self.state.registers.iter().any(|(slot, _)| slot.scalar().is_none());
+    pub fn spill(
+        &mut self,
+        site: Location,
+        inst: &Inst,
+        operands: &Operands,
+    ) -> Option<Option<Value>> {
+        let written = self
+            .state
+            .get(operands.sources[0])
+            .filter(|&value| self.is_unsettled(value));
+        let any_spilled = self
+            .state
+            .registers
+            .iter()
+            .any(|(slot, _)| slot.scalar().is_none());
         if !any_spilled && (written.is_none() || inst.original_name() != "v_writelane_b32") {
             return None;
         }
         // Only the control flow tells which registers are meant after `s_set_vgpr_msb`.
         let shape = self.constants.shape;
-        let flow = shape.flow.get_or_init(|| shape.program.flow(shape.function));
-        let vgprs = || flow.index_at(site.offset).map_or(&[][..], |index| flow.accesses(index)).iter().filter(|access| access.registers.file == File::Vgpr);
-        let lane = inst.constant(Role::Source1).map(|lane| lane as u8 % inst.isa().wave_size() as u8);
-        let slot = lane.zip(vgprs().next()).map(|(lane, access)| Slot::Lane { vgpr: access.registers.first, lane });
+        let flow = shape
+            .flow
+            .get_or_init(|| shape.program.flow(shape.function));
+        let vgprs = || {
+            flow.index_at(site.offset)
+                .map_or(&[][..], |index| flow.accesses(index))
+                .iter()
+                .filter(|access| access.registers.file == File::Vgpr)
+        };
+        let lane = inst
+            .constant(Role::Source1)
+            .map(|lane| lane as u8 % inst.isa().wave_size() as u8);
+        let slot = lane.zip(vgprs().next()).map(|(lane, access)| Slot::Lane {
+            vgpr: access.registers.first,
+            lane,
+        });
         match (inst.original_name(), slot) {
             ("v_readlane_b32", Some(slot)) => return Some(self.state.in_slot(slot)),
             ("v_writelane_b32", Some(slot)) => {
                 self.state.registers.retain(|&(held, _)| held != slot);
-                self.state.registers.extend(written.map(|value| (slot, value)));
+                self.state
+                    .registers
+                    .extend(written.map(|value| (slot, value)));
                 return Some(None);
             }
             _ => {}
@@ -33,9 +59,14 @@ impl Step<'_> {
         for access in vgprs() {
             let range = access.registers.first..access.registers.first + access.registers.count;
             let count = self.state.registers.len();
-            self.state.registers.retain(|(slot, _)| !matches!(slot, Slot::Lane { vgpr, .. } if range.contains(vgpr)));
+            self.state.registers.retain(
+                |(slot, _)| !matches!(slot, Slot::Lane { vgpr, .. } if range.contains(vgpr)),
+            );
             if access.reads && self.state.registers.len() < count {
-                self.pin(site, "reads a vector register that holds the program counter");
+                self.pin(
+                    site,
+                    "reads a vector register that holds the program counter",
+                );
             }
         }
         None

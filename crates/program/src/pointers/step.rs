@@ -49,7 +49,10 @@ impl<'a> Step<'a> {
     }
 
     pub fn pin(&mut self, site: Location, reason: &'static str) {
-        self.findings.scan.pins.push(Pin::Everything { site, reason });
+        self.findings
+            .scan
+            .pins
+            .push(Pin::Everything { site, reason });
     }
 
     /// Whether the value is wrong after an edit unless this analysis sees what becomes of it.
@@ -71,8 +74,16 @@ impl<'a> Step<'a> {
 
     /// Bytes that are no instruction may do anything.
     pub fn unknown(&mut self, offset: u64) {
-        if self.state.registers.iter().any(|&(_, value)| self.is_unsettled(value)) {
-            self.pin(self.at(offset), "cannot be decoded, and a register holds the program counter there");
+        if self
+            .state
+            .registers
+            .iter()
+            .any(|&(_, value)| self.is_unsettled(value))
+        {
+            self.pin(
+                self.at(offset),
+                "cannot be decoded, and a register holds the program counter there",
+            );
         }
         self.state = State::default();
     }
@@ -81,7 +92,9 @@ impl<'a> Step<'a> {
         let (site, operands) = (self.at(offset), Operands::of(inst));
         let end = offset + inst.size() as u64;
         let carry = self.state.carry.take_if(|_| operands.writes_scc);
-        if let Some(carry) = carry.filter(|_| matches!(inst.original_name(), "s_addc_u32" | "s_subb_u32")) {
+        if let Some(carry) =
+            carry.filter(|_| matches!(inst.original_name(), "s_addc_u32" | "s_subb_u32"))
+        {
             self.add_high(site, inst, carry);
         }
         let mut result = None;
@@ -94,9 +107,16 @@ impl<'a> Step<'a> {
         } else if self.state.read_by(&operands).next().is_some() {
             result = self.consume(site, inst, &operands);
         }
-        self.state.registers.retain(|(slot, _)| !slot.scalar().is_some_and(|register| operands.writes(register)));
+        self.state.registers.retain(|(slot, _)| {
+            !slot
+                .scalar()
+                .is_some_and(|register| operands.writes(register))
+        });
         // An address of data matters only if it may lead to a jump table.
-        let matters = |value: &Value| self.constants.shape.jumps_indirectly || !matches!(value, Value::Address(at) if !self.program().is_code(*at));
+        let matters = |value: &Value| {
+            self.constants.shape.jumps_indirectly
+                || !matches!(value, Value::Address(at) if !self.program().is_code(*at))
+        };
         if let (Some(register), Some(value)) = (operands.destination, result.filter(matters)) {
             self.state.registers.push((Slot::Scalar(register), value));
         }
@@ -109,24 +129,47 @@ impl<'a> Step<'a> {
             return self.access_memory(site, inst, operands, base);
         }
         match (inst.original_name(), sources) {
-            (_, [Some(value), _]) if matches!(inst.flow(), Flow::IndirectJump | Flow::IndirectCall) => {
+            (_, [Some(value), _])
+                if matches!(inst.flow(), Flow::IndirectJump | Flow::IndirectCall) =>
+            {
                 self.jump(site, value);
                 // The registers of a long branch are scratch from here on.
                 let spent = operands.sources[0].filter(|_| inst.flow() == Flow::IndirectJump);
-                self.state.registers.retain(|&(slot, _)| Some(slot) != spent.map(Slot::Scalar));
+                self.state
+                    .registers
+                    .retain(|&(slot, _)| Some(slot) != spent.map(Slot::Scalar));
                 None
             }
             ("s_mov_b32" | "s_mov_b64", [Some(value), _]) => Some(value),
             // A long branch that keeps SCC carries it in bit 0 of the address, and clears that before it jumps.
-            ("s_addc_u32", [Some(value @ Value::Pc(_)), None]) => self.add(site, inst, value, 1, false),
-            ("s_bitset0_b32", _) if inst.constant(SOURCES[0]) == Some(0) => self.state.get(operands.destination),
-            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [Some(a), Some(b)]) => self.add_entry(site, a, b),
-            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [Some(value), None]) => self.add(site, inst, value, 1, false),
-            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [None, Some(value)]) => self.add(site, inst, value, 0, false),
-            ("s_sub_u32" | "s_sub_i32" | "s_sub_nc_u64", [Some(value), None]) => self.add(site, inst, value, 1, true),
+            ("s_addc_u32", [Some(value @ Value::Pc(_)), None]) => {
+                self.add(site, inst, value, 1, false)
+            }
+            ("s_bitset0_b32", _) if inst.constant(SOURCES[0]) == Some(0) => {
+                self.state.get(operands.destination)
+            }
+            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [Some(a), Some(b)]) => {
+                self.add_entry(site, a, b)
+            }
+            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [Some(value), None]) => {
+                self.add(site, inst, value, 1, false)
+            }
+            ("s_add_u32" | "s_add_i32" | "s_add_nc_u64", [None, Some(value)]) => {
+                self.add(site, inst, value, 0, false)
+            }
+            ("s_sub_u32" | "s_sub_i32" | "s_sub_nc_u64", [Some(value), None]) => {
+                self.add(site, inst, value, 1, true)
+            }
             _ => {
-                if self.state.read_by(operands).any(|value| self.is_unsettled(value)) {
-                    self.pin(site, "uses the program counter in a way that cannot be followed");
+                if self
+                    .state
+                    .read_by(operands)
+                    .any(|value| self.is_unsettled(value))
+                {
+                    self.pin(
+                        site,
+                        "uses the program counter in a way that cannot be followed",
+                    );
                 }
                 None
             }
@@ -136,7 +179,12 @@ impl<'a> Step<'a> {
     fn jump(&mut self, site: Location, value: Value) {
         match (value, self.place(value)) {
             (_, Some(to)) => self.findings.scan.jumps.push(Jump { from: site, to }),
-            (Value::Case { table, size, base }, _) => self.findings.tables.push(Table { site, start: table, size, base }),
+            (Value::Case { table, size, base }, _) => self.findings.tables.push(Table {
+                site,
+                start: table,
+                size,
+                base,
+            }),
             (Value::Entry { .. }, _) => {}
             _ => self.pin(site, "jumps to a computed address"),
         }
@@ -144,12 +192,26 @@ impl<'a> Step<'a> {
 
     fn add_to_pc(&mut self, site: Location, inst: &Inst, operands: &Operands) {
         let next = site.with_offset(site.offset + inst.size() as u64);
-        let value = match (self.state.get(operands.sources[0]), self.constants.source(site.offset, inst, 0)) {
-            (Some(Value::Entry { table, size }), _) => Some(Value::Case { table, size, base: next }),
+        let value = match (
+            self.state.get(operands.sources[0]),
+            self.constants.source(site.offset, inst, 0),
+        ) {
+            (Some(Value::Entry { table, size }), _) => Some(Value::Case {
+                table,
+                size,
+                base: next,
+            }),
             _ if self.program().literal_relocation(site, inst).is_some() => return,
             (None, Some(term)) => {
-                let own = term.literal.is_some_and(|literal| literal.offset == site.offset);
-                self.add_constant(site, next, if own { Base::Next } else { Base::Place(next) }, term)
+                let own = term
+                    .literal
+                    .is_some_and(|literal| literal.offset == site.offset);
+                self.add_constant(
+                    site,
+                    next,
+                    if own { Base::Next } else { Base::Place(next) },
+                    term,
+                )
             }
             _ => Some(Value::Mixed),
         };
@@ -172,7 +234,14 @@ impl<'a> Step<'a> {
     }
 
     /// Adds source operand `other` to an address, or takes it away.
-    fn add(&mut self, site: Location, inst: &Inst, value: Value, other: usize, subtracts: bool) -> Option<Value> {
+    fn add(
+        &mut self,
+        site: Location,
+        inst: &Inst,
+        value: Value,
+        other: usize,
+        subtracts: bool,
+    ) -> Option<Value> {
         let program = self.program();
         let Some(from) = self.place(value) else {
             return match value {
@@ -186,21 +255,33 @@ impl<'a> Step<'a> {
         };
         if let Some(relocation) = program.literal_relocation(site, inst) {
             return match base {
-                Base::Anchor(anchor) if relocation.kind.is_pc_relative() && !subtracts => self.add_relocated(site, relocation, anchor),
+                Base::Anchor(anchor) if relocation.kind.is_pc_relative() && !subtracts => {
+                    self.add_relocated(site, relocation, anchor)
+                }
                 _ => self.is_unsettled(value).then_some(Value::Mixed),
             };
         }
-        let term = self.constants.source(site.offset, inst, other).map(|term| if subtracts { term.negated() } else { term });
+        let term = self
+            .constants
+            .source(site.offset, inst, other)
+            .map(|term| if subtracts { term.negated() } else { term });
         match (term, value) {
             // Offsets within data stay right, since an edit of the code moves a data section whole.
             (None, _) if !program.is_code(from) => Some(value),
-            (Some(term), _) if !program.is_code(from) => program.shifted(from, term.value).filter(|to| to.section == from.section).map(Value::Address),
+            (Some(term), _) if !program.is_code(from) => program
+                .shifted(from, term.value)
+                .filter(|to| to.section == from.section)
+                .map(Value::Address),
             (None, Value::Pc(_)) => Some(Value::Mixed),
             (None, _) => Some(Value::Indexed(from)),
             (Some(term), _) => {
                 let result = self.add_constant(site, from, base, term);
                 if let Some(carry) = self.state.carry.as_mut().filter(|_| subtracts) {
-                    *carry = Carry { reference: None, expected: Some(term.value.wrapping_neg() >> 32), anchor: None };
+                    *carry = Carry {
+                        reference: None,
+                        expected: Some(term.value.wrapping_neg() >> 32),
+                        anchor: None,
+                    };
                 }
                 if inst.original_name().ends_with("64") {
                     self.state.carry = None;
@@ -210,27 +291,67 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn add_relocated(&mut self, site: Location, relocation: &Relocation, anchor: u64) -> Option<Value> {
+    fn add_relocated(
+        &mut self,
+        site: Location,
+        relocation: &Relocation,
+        anchor: u64,
+    ) -> Option<Value> {
         let program = self.program();
-        let reference = Reference { site, field: Field::Literal, ..program.relocated(site.section, relocation, Some(anchor)) };
+        let reference = Reference {
+            site,
+            field: Field::Literal,
+            ..program.relocated(site.section, relocation, Some(anchor))
+        };
         self.findings.scan.fields.push(reference);
         if relocation.kind.width() == 4 {
-            self.state.carry = Some(Carry { reference: Some(reference), expected: None, anchor: Some(anchor) });
+            self.state.carry = Some(Carry {
+                reference: Some(reference),
+                expected: None,
+                anchor: Some(anchor),
+            });
         }
-        let distance = relocation.addend.wrapping_sub(relocation.offset.wrapping_sub(anchor) as i64);
+        let distance = relocation
+            .addend
+            .wrapping_sub(relocation.offset.wrapping_sub(anchor) as i64);
         let to = program.shifted(program.location_of(relocation.target)?, distance)?;
         (!relocation.kind.uses_got()).then_some(Value::Address(to))
     }
 
-    fn add_constant(&mut self, site: Location, from: Location, base: Base, term: Term) -> Option<Value> {
+    fn add_constant(
+        &mut self,
+        site: Location,
+        from: Location,
+        base: Base,
+        term: Term,
+    ) -> Option<Value> {
         let program = self.program();
         let address = program.address(from).wrapping_add_signed(term.value);
-        let slot = program.got.binary_search_by_key(&address, |slot| slot.address).ok().map(|index| program.got[index]);
+        let slot = program
+            .got
+            .binary_search_by_key(&address, |slot| slot.address)
+            .ok()
+            .map(|index| program.got[index]);
         let to = program.shifted(from, term.value).filter(|_| slot.is_none());
-        let direct = term.literal.filter(|literal| literal.offset == site.offset && !literal.negated);
-        let reference = |site, target, addend, form| Reference { site, field: Field::Literal, target, addend, form };
-        let place = || to.map(|to| (to, 0)).or_else(|| program.data_near(address)).map(|(at, addend)| (Referent::Place(at), addend));
-        let linked = slot.map(|slot| (Referent::Symbol(slot.symbol), 0)).or_else(place).filter(|_| program.is_linked());
+        let direct = term
+            .literal
+            .filter(|literal| literal.offset == site.offset && !literal.negated);
+        let reference = |site, target, addend, form| Reference {
+            site,
+            field: Field::Literal,
+            target,
+            addend,
+            form,
+        };
+        let place = || {
+            to.map(|to| (to, 0))
+                .or_else(|| program.data_near(address))
+                .map(|(at, addend)| (Referent::Place(at), addend))
+        };
+        let linked = slot
+            .map(|slot| (Referent::Symbol(slot.symbol), 0))
+            .or_else(place)
+            .filter(|_| program.is_linked());
         let (low, high) = match (base, direct, linked, to) {
             (Base::Anchor(anchor), Some(literal), Some((target, addend)), _) => {
                 let (low, high) = match (slot.is_some(), literal.size) {
@@ -239,28 +360,70 @@ impl<'a> Step<'a> {
                     (false, 4) => (RelocationKind::REL32_LO, RelocationKind::REL32_HI),
                     (false, _) => (RelocationKind::REL64, RelocationKind::REL32_HI),
                 };
-                let half = |kind| Some(reference(site, target, addend, Form::Relocated { kind, anchor: Some(anchor) }));
+                let half = |kind| {
+                    Some(reference(
+                        site,
+                        target,
+                        addend,
+                        Form::Relocated {
+                            kind,
+                            anchor: Some(anchor),
+                        },
+                    ))
+                };
                 (half(low), half(high))
             }
             (_, _, _, Some(to)) => match term.literal.filter(|_| to.section == from.section) {
                 Some(literal) => {
-                    let addend = literal.value.wrapping_sub(if literal.negated { term.value.wrapping_neg() } else { term.value });
-                    let form = |part| Form::Distance { base, negated: literal.negated, part };
-                    let half = |part| reference(site.with_offset(literal.offset), Referent::Place(to), addend, form(part));
-                    (Some(half(if literal.size == 4 { Part::Low } else { Part::Whole })), direct.map(|_| half(Part::High)))
+                    let addend = literal.value.wrapping_sub(if literal.negated {
+                        term.value.wrapping_neg()
+                    } else {
+                        term.value
+                    });
+                    let form = |part| Form::Distance {
+                        base,
+                        negated: literal.negated,
+                        part,
+                    };
+                    let half = |part| {
+                        reference(
+                            site.with_offset(literal.offset),
+                            Referent::Place(to),
+                            addend,
+                            form(part),
+                        )
+                    };
+                    (
+                        Some(half(if literal.size == 4 {
+                            Part::Low
+                        } else {
+                            Part::Whole
+                        })),
+                        direct.map(|_| half(Part::High)),
+                    )
                 }
                 None => {
-                    self.findings.scan.pins.extend((from != to).then_some(Pin::Distance { site, from, to }));
+                    self.findings
+                        .scan
+                        .pins
+                        .extend((from != to).then_some(Pin::Distance { site, from, to }));
                     (None, None)
                 }
             },
             _ => {
-                self.pin(site, "computes an address that is in none of the file's code and data");
+                self.pin(
+                    site,
+                    "computes an address that is in none of the file's code and data",
+                );
                 return None;
             }
         };
         self.findings.scan.fields.extend(low);
-        self.state.carry = Some(Carry { reference: high, expected: Some(term.value >> 32), anchor: None });
+        self.state.carry = Some(Carry {
+            reference: high,
+            expected: Some(term.value >> 32),
+            anchor: None,
+        });
         to.map(Value::Address)
     }
 
@@ -269,20 +432,42 @@ impl<'a> Step<'a> {
         let program = self.program();
         if let Some(relocation) = program.literal_relocation(site, inst) {
             let anchor = carry.anchor.filter(|_| relocation.kind.is_pc_relative());
-            let high = Reference { site, field: Field::Literal, ..program.relocated(site.section, relocation, anchor) };
+            let high = Reference {
+                site,
+                field: Field::Literal,
+                ..program.relocated(site.section, relocation, anchor)
+            };
             return self.findings.scan.fields.push(high);
         }
-        let added = SOURCES.into_iter().rev().find_map(|role| inst.constant(role));
+        let added = SOURCES
+            .into_iter()
+            .rev()
+            .find_map(|role| inst.constant(role));
         match (added, carry.expected) {
-            (Some(added), Some(expected)) if added != expected => self.pin(site, "computes an address far outside the file"),
-            (Some(_), Some(_)) if inst.literal().is_some_and(|literal| literal.value as i32 == added.unwrap_or(0) as i32) => {
-                self.findings.scan.fields.extend(carry.reference.map(|high| Reference { site, ..high }));
+            (Some(added), Some(expected)) if added != expected => {
+                self.pin(site, "computes an address far outside the file")
+            }
+            (Some(_), Some(_))
+                if inst
+                    .literal()
+                    .is_some_and(|literal| literal.value as i32 == added.unwrap_or(0) as i32) =>
+            {
+                self.findings
+                    .scan
+                    .fields
+                    .extend(carry.reference.map(|high| Reference { site, ..high }));
             }
             _ => {}
         }
     }
 
-    fn access_memory(&mut self, site: Location, inst: &Inst, operands: &Operands, base: Value) -> Option<Value> {
+    fn access_memory(
+        &mut self,
+        site: Location,
+        inst: &Inst,
+        operands: &Operands,
+        base: Value,
+    ) -> Option<Value> {
         let program = self.program();
         let scalar = inst.class() == Class::ScalarMemory;
         let distance = memory_offset(inst, program).filter(|_| scalar).unwrap_or(0);
@@ -291,32 +476,63 @@ impl<'a> Step<'a> {
                 Value::Pc(anchor) => Base::Anchor(anchor),
                 _ => Base::Place(to.with_offset(to.offset.wrapping_sub(distance as u64))),
             };
-            let form = Form::Distance { base, negated: false, part: Part::Whole };
-            Reference { site, field: Field::Offset, target: Referent::Place(to), addend: 0, form }
+            let form = Form::Distance {
+                base,
+                negated: false,
+                part: Part::Whole,
+            };
+            Reference {
+                site,
+                field: Field::Offset,
+                target: Referent::Place(to),
+                addend: 0,
+                form,
+            }
         };
         if inst.mnemonic().starts_with("s_prefetch") {
             // A prefetch cannot make a program wrong, so one that is not understood is left as it is.
-            let from = self.place(base).filter(|&from| distance != 0 && program.is_code(from))?;
-            self.findings.scan.fields.push(offset_to(from.with_offset(from.offset.checked_add_signed(distance)?)));
+            let from = self
+                .place(base)
+                .filter(|&from| distance != 0 && program.is_code(from))?;
+            self.findings.scan.fields.push(offset_to(
+                from.with_offset(from.offset.checked_add_signed(distance)?),
+            ));
             return None;
         }
         let table = match base {
             Value::Address(from) | Value::Indexed(from) => program.shifted(from, distance)?,
-            Value::Pc(anchor) if scalar && distance != 0 && program.shifted(self.at(anchor), distance).is_some() => {
+            Value::Pc(anchor)
+                if scalar
+                    && distance != 0
+                    && program.shifted(self.at(anchor), distance).is_some() =>
+            {
                 let (from, to) = (self.at(anchor), program.shifted(self.at(anchor), distance)?);
-                self.findings.scan.pins.push(Pin::Distance { site, from, to });
+                self.findings
+                    .scan
+                    .pins
+                    .push(Pin::Distance { site, from, to });
                 to
             }
             _ if self.is_unsettled(base) => {
-                self.pin(site, "reads memory at a computed distance from the program counter");
+                self.pin(
+                    site,
+                    "reads memory at a computed distance from the program counter",
+                );
                 return None;
             }
             _ => return None,
         };
         if program.is_code(table) {
-            let start = if let Value::Address(from) | Value::Indexed(from) = base { from.min(table) } else { table };
+            let start = if let Value::Address(from) | Value::Indexed(from) = base {
+                from.min(table)
+            } else {
+                table
+            };
             self.findings.scan.loaded.push(start);
         }
-        (scalar && matches!(operands.written(), 1 | 2)).then(|| Value::Entry { table, size: 4 * operands.written() as u8 })
+        (scalar && matches!(operands.written(), 1 | 2)).then(|| Value::Entry {
+            table,
+            size: 4 * operands.written() as u8,
+        })
     }
 }

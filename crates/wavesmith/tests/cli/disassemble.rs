@@ -2,7 +2,8 @@
 
 use crate::support::{Scratch, have};
 
-const PROGRAM: &str = "#define KERNEL __attribute__((amdgpu_kernel, visibility(\"protected\"))) void
+const PROGRAM: &str =
+    "#define KERNEL __attribute__((amdgpu_kernel, visibility(\"protected\"))) void
 static const short squares[6] = {0, 1, 4, 9, 16, 25};
 __attribute__((visibility(\"default\"))) int total;
 __attribute__((noinline)) static int look_up(int n) { return squares[n % 6]; }
@@ -28,7 +29,10 @@ fn the_text_alone_gives_the_file_back() {
     s.run("wavesmith dis saxpy.co -o again.s").ok();
     s.run("wavesmith as again.s -o again.co").ok();
     assert_eq!(s.read("again.co"), s.read("saxpy.co"));
-    assert!(s.text("again.s").contains(".amdhsa_kernel saxpy\n") && s.text("again.s").contains(".amdgpu_metadata"));
+    assert!(
+        s.text("again.s").contains(".amdhsa_kernel saxpy\n")
+            && s.text("again.s").contains(".amdgpu_metadata")
+    );
 }
 
 #[test]
@@ -36,10 +40,18 @@ fn bad_input_leaves_an_earlier_output() {
     let s = with_example();
     s.write("out.s", "earlier");
     s.write("short.co", &s.read("saxpy.co")[..700]);
-    s.run("wavesmith dis short.co -o out.s").exits(1).says("short.co");
-    s.run("wavesmith dis saxpy.co --kernel missing -o out.s").exits(1).says("missing");
-    s.run("wavesmith dis saxpy.co --cpu gfx803 -o out.s").exits(1).says("not gfx803");
-    s.run("wavesmith dis saxpy.co --raw -o out.s").exits(2).says("--cpu");
+    s.run("wavesmith dis short.co -o out.s")
+        .exits(1)
+        .says("short.co");
+    s.run("wavesmith dis saxpy.co --kernel missing -o out.s")
+        .exits(1)
+        .says("missing");
+    s.run("wavesmith dis saxpy.co --cpu gfx803 -o out.s")
+        .exits(1)
+        .says("not gfx803");
+    s.run("wavesmith dis saxpy.co --raw -o out.s")
+        .exits(2)
+        .says("--cpu");
     assert_eq!(s.text("out.s"), "earlier");
 }
 
@@ -48,7 +60,10 @@ fn threads_do_not_change_the_text() {
     let s = Scratch::new();
     s.write("big.s", ".macro one\n.type f\\@,@function\nf\\@:\n.rept 999\ns_cbranch_scc0 f\\@\n.endr\ns_endpgm\n.endm\n.rept 80\none\n.endr\n");
     s.run("wavesmith as --cpu gfx900 big.s -o big.co").ok();
-    assert!(s.run("wavesmith dis -j1 --verify big.co").ok().stdout == s.run("wavesmith dis -j3 big.co").ok().stdout);
+    assert!(
+        s.run("wavesmith dis -j1 --verify big.co").ok().stdout
+            == s.run("wavesmith dis -j3 big.co").ok().stdout
+    );
 }
 
 #[test]
@@ -62,12 +77,21 @@ fn compiler_output_comes_back_and_can_be_read() {
         s.run(&format!("clang-22 -target amdgcn-amd-amdhsa -mcpu={gpu} -nogpulib -O2 -g -fPIC -c program.c -o program.o")).ok();
         s.run("ld.lld-22 -shared program.o -o program.co").ok();
         for file in ["program.o", "program.co"] {
-            let text = s.run(&format!("wavesmith dis --verify --source {file}")).ok().prints("program.c:9: total = n;").prints("total@gotpcrel");
+            let text = s
+                .run(&format!("wavesmith dis --verify --source {file}"))
+                .ok()
+                .prints("program.c:9: total = n;")
+                .prints("total@gotpcrel");
             assert!(!text.stdout.contains(";@ pin"), "{gpu} {file}");
-            s.run(&format!("wavesmith dis --portable {file} -o portable.s")).ok();
+            s.run(&format!("wavesmith dis --portable {file} -o portable.s"))
+                .ok();
             s.run(&format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={gpu} -mattr=+real-true16 -filetype=obj portable.s -o portable.o")).ok();
         }
-        let excerpt = s.run("wavesmith dis program.co --kernel cl*").ok().prints("\nclear:\n").prints(".amdhsa_kernel clear");
+        let excerpt = s
+            .run("wavesmith dis program.co --kernel cl*")
+            .ok()
+            .prints("\nclear:\n")
+            .prints(".amdhsa_kernel clear");
         assert!(!excerpt.stdout.contains("gather"));
     }
 }

@@ -59,10 +59,23 @@ fn edge_cases_come_out_as_from_opt() {
         (16, "-opaque-pointers=1", "-enable-new-pm=0"),
         (19, "", "-bugpoint-enable-legacy-pm"),
     ] {
-        let opt = |flags: &str, ir: &str| s.run_with_input(&format!("opt-{version} -S {pointers} {flags}"), ir).ok().stdout;
+        let opt = |flags: &str, ir: &str| {
+            s.run_with_input(&format!("opt-{version} -S {pointers} {flags}"), ir)
+                .ok()
+                .stdout
+        };
         let input = opt("", EDGE_CASES);
-        let ours = s.run_with_input(&format!("wavesmith lower-enqueued-blocks --llvm {version} -"), &input).ok();
-        assert_eq!(opt("", &ours.stdout), opt(&format!("{manager} -amdgpu-lower-enqueued-block"), &input), "LLVM {version} {pointers}");
+        let ours = s
+            .run_with_input(
+                &format!("wavesmith lower-enqueued-blocks --llvm {version} -"),
+                &input,
+            )
+            .ok();
+        assert_eq!(
+            opt("", &ours.stdout),
+            opt(&format!("{manager} -amdgpu-lower-enqueued-block"), &input),
+            "LLVM {version} {pointers}"
+        );
     }
 }
 
@@ -74,21 +87,37 @@ fn opencl_reaches_a_code_object_that_names_its_handle() {
     let s = Scratch::new();
     s.write("spawn.cl", OPENCL);
     s.run("clang-19 -cc1 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -cl-std=CL2.0 -emit-llvm spawn.cl -o spawn.ll").ok();
-    s.run("wavesmith lower-enqueued-blocks spawn.ll -o lowered.ll").ok();
+    s.run("wavesmith lower-enqueued-blocks spawn.ll -o lowered.ll")
+        .ok();
     s.run("llc-22 -mcpu=gfx900 lowered.ll -o spawn.s").ok();
     s.run("wavesmith as -c spawn.s -o spawn.o").ok();
-    s.run("wavesmith info spawn.o").ok().prints("__launcher_block_invoke_kernel.runtime.handle");
-    s.run("wavesmith dis spawn.o --verify").ok().prints("\n__launcher_block_invoke_kernel.runtime.handle:");
+    s.run("wavesmith info spawn.o")
+        .ok()
+        .prints("__launcher_block_invoke_kernel.runtime.handle");
+    s.run("wavesmith dis spawn.o --verify")
+        .ok()
+        .prints("\n__launcher_block_invoke_kernel.runtime.handle:");
 }
 
 #[test]
 fn the_metadata_of_every_form_assembles() {
     let s = Scratch::new();
     s.write("in.ll", EDGE_CASES);
-    for (version, key) in [(6, "RuntimeHandle"), (14, ".device_enqueue_symbol"), (16, ".device_enqueue_symbol"), (22, ".device_enqueue_symbol")] {
-        s.run(&format!("wavesmith lower-enqueued-blocks --llvm {version} in.ll -o out.ll --metadata meta.s")).ok();
+    for (version, key) in [
+        (6, "RuntimeHandle"),
+        (14, ".device_enqueue_symbol"),
+        (16, ".device_enqueue_symbol"),
+        (22, ".device_enqueue_symbol"),
+    ] {
+        s.run(&format!(
+            "wavesmith lower-enqueued-blocks --llvm {version} in.ll -o out.ll --metadata meta.s"
+        ))
+        .ok();
         s.run("wavesmith as -c --cpu gfx900 meta.s -o meta.o").ok();
-        s.run("wavesmith dis meta.o").ok().prints(key).prints("two words");
+        s.run("wavesmith dis meta.o")
+            .ok()
+            .prints(key)
+            .prints("two words");
     }
 }
 
@@ -96,10 +125,15 @@ fn the_metadata_of_every_form_assembles() {
 fn unreadable_input_gets_a_place_and_a_remedy() {
     let s = Scratch::new();
     s.write("in.bc", b"BC\xc0\xde\x35\x14\0\0");
-    s.run("wavesmith lower-enqueued-blocks in.bc").exits(1).says("llvm-dis");
+    s.run("wavesmith lower-enqueued-blocks in.bc")
+        .exits(1)
+        .says("llvm-dis");
     s.write("in.ll", "define void @f() {\n  ret void ]\n}\n");
     s.write("out.ll", "earlier");
-    s.run("wavesmith lower-enqueued-blocks in.ll -o out.ll").exits(1).says("in.ll:2:12");
+    s.run("wavesmith lower-enqueued-blocks in.ll -o out.ll")
+        .exits(1)
+        .says("in.ll:2:12");
     assert_eq!(s.text("out.ll"), "earlier");
-    s.run("wavesmith lower-enqueued-blocks --llvm 15 in.ll").exits(2);
+    s.run("wavesmith lower-enqueued-blocks --llvm 15 in.ll")
+        .exits(2);
 }

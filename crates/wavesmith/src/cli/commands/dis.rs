@@ -63,36 +63,83 @@ pub fn run(args: Args) -> Result {
     let asked = args.select.target.target()?;
     if let Some(target) = asked.filter(|_| args.raw) {
         let image = wavesmith_dis::raw_image(&input);
-        return write(&args, Program::of_image(&image, target), Vec::new(), &input, input.name());
+        return write(
+            &args,
+            Program::of_image(&image, target),
+            Vec::new(),
+            &input,
+            input.name(),
+        );
     }
     let found = args.select.one(&input, args.jobs)?;
     let lifted = wavesmith_object::lift(&found.bytes).about(&found.label)?;
-    let stated = wavesmith_dis::target_of(&lifted.image, asked.filter(|_| found.container.is_none())).about(&found.label)?;
-    let wave_size = args.select.target.apply_features(stated)?.requested_wave_size;
-    let target = wavesmith_target::Target { requested_wave_size: wave_size, ..stated };
+    let stated =
+        wavesmith_dis::target_of(&lifted.image, asked.filter(|_| found.container.is_none()))
+            .about(&found.label)?;
+    let wave_size = args
+        .select
+        .target
+        .apply_features(stated)?
+        .requested_wave_size;
+    let target = wavesmith_target::Target {
+        requested_wave_size: wave_size,
+        ..stated
+    };
     if let Some(reason) = lifted.image.notes.frozen_because() {
-        Message::warning(format!("{}: only edits that move nothing are possible, because {reason}", found.label)).print();
+        Message::warning(format!(
+            "{}: only edits that move nothing are possible, because {reason}",
+            found.label
+        ))
+        .print();
     }
     let mut comments = Vec::new();
     if args.source {
-        let lines = ElfFile::parse(&found.bytes).and_then(|file| file.lines()).about(&found.label)?;
+        let lines = ElfFile::parse(&found.bytes)
+            .and_then(|file| file.lines())
+            .about(&found.label)?;
         if lines.is_empty() {
-            Message::warning(format!("{} has no line table; compile or assemble it with -g", found.label)).print();
+            Message::warning(format!(
+                "{} has no line table; compile or assemble it with -g",
+                found.label
+            ))
+            .print();
         }
         comments = wavesmith_dis::source_lines(&lifted, &lines, &mut read_source);
     }
-    write(&args, Program::of_file(&lifted, target), comments, &found.bytes, &found.label)
+    write(
+        &args,
+        Program::of_file(&lifted, target),
+        comments,
+        &found.bytes,
+        &found.label,
+    )
 }
 
 /// The path comes from the input, so it may name a device or a pipe that would never end.
 pub(super) fn read_source(path: &str) -> Option<Vec<u8>> {
-    std::fs::metadata(path).ok().filter(|file| file.is_file() && (1..=LARGEST_SOURCE).contains(&file.len()))?;
+    std::fs::metadata(path)
+        .ok()
+        .filter(|file| file.is_file() && (1..=LARGEST_SOURCE).contains(&file.len()))?;
     std::fs::read(path).ok()
 }
 
-fn write(args: &Args, mut program: Program, insertions: Vec<(Location, String)>, original: &[u8], label: &str) -> Result {
-    let code: u64 = program.functions().iter().map(|function| function.end - function.start).sum();
-    let jobs = if code < WORTH_THREADS { Jobs::ONE } else { args.jobs };
+fn write(
+    args: &Args,
+    mut program: Program,
+    insertions: Vec<(Location, String)>,
+    original: &[u8],
+    label: &str,
+) -> Result {
+    let code: u64 = program
+        .functions()
+        .iter()
+        .map(|function| function.end - function.start)
+        .sum();
+    let jobs = if code < WORTH_THREADS {
+        Jobs::ONE
+    } else {
+        args.jobs
+    };
     let scans = jobs.map(program.functions(), |function| Ok(program.scan(function)))?;
     program.adopt(scans);
     let options = Options {
@@ -124,8 +171,16 @@ fn write(args: &Args, mut program: Program, insertions: Vec<(Location, String)>,
     Ok(Status::Success)
 }
 
-fn chosen_functions(select: &SelectArgs, program: &Program, label: &str) -> Result<Option<Vec<usize>>> {
-    let Some(pattern) = &select.kernel else { return Ok(None) };
+fn chosen_functions(
+    select: &SelectArgs,
+    program: &Program,
+    label: &str,
+) -> Result<Option<Vec<usize>>> {
+    let Some(pattern) = &select.kernel else {
+        return Ok(None);
+    };
     let chosen = wavesmith_dis::choose_functions(program, &|symbol| select.wants_kernel(symbol));
-    chosen.map(Some).about(&format!("{label}: --kernel {pattern}"))
+    chosen
+        .map(Some)
+        .about(&format!("{label}: --kernel {pattern}"))
 }

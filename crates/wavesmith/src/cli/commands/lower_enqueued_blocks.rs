@@ -31,18 +31,22 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result {
     let input = Input::open(&args.input)?;
-    let lowered = wavesmith_llvm_ir::lower(&input, args.llvm).map_err(|error| report(error, input.name(), &input))?;
+    let lowered = wavesmith_llvm_ir::lower(&input, args.llvm)
+        .map_err(|error| report(error, input.name(), &input))?;
     let mut outputs = vec![(Output::create(args.output.as_deref())?, &lowered[..])];
     let directive;
     if let Some(path) = &args.metadata {
         let name = format!("{} (lowered)", input.name());
-        directive = wavesmith_llvm_ir::metadata(&lowered, args.llvm).map_err(|error| report(error, &name, &lowered))?;
+        directive = wavesmith_llvm_ir::metadata(&lowered, args.llvm)
+            .map_err(|error| report(error, &name, &lowered))?;
         outputs.push((Output::create(Some(path))?, directive.as_bytes()));
     }
     for (output, bytes) in &mut outputs {
         output.write_all(bytes)?;
     }
-    outputs.into_iter().try_for_each(|(output, _)| output.finish())?;
+    outputs
+        .into_iter()
+        .try_for_each(|(output, _)| output.finish())?;
     Ok(Status::Success)
 }
 
@@ -50,8 +54,14 @@ fn report(error: Error, name: &str, text: &[u8]) -> Failure {
     let mut message = Message::error(&error.message);
     match error.span {
         Some(span) => {
-            let start = text[..span.start].iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-            let line = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+            let start = text[..span.start]
+                .iter()
+                .rposition(|&byte| byte == b'\n')
+                .map_or(0, |end| end + 1);
+            let line = text[start..]
+                .split(|&byte| byte == b'\n')
+                .next()
+                .unwrap_or_default();
             message.place = Some(Excerpt {
                 file: name.to_owned(),
                 line: 1 + text[..start].iter().filter(|&&byte| byte == b'\n').count(),
