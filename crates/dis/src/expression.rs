@@ -1,7 +1,7 @@
 //! Says a reference as an expression that the assembler turns into the same bits, wherever things come to lie.
 
 use crate::Listing;
-use crate::names::{Label, Naming};
+use crate::names::{Label, Naming, origin_label};
 use crate::text::Text;
 use wavesmith_object::{Place, RelocationKind};
 use wavesmith_program::{Base, Field, Form, Location, Part, Program, Reference, Referent};
@@ -124,6 +124,9 @@ impl Listing<'_> {
                     Base::Anchor(anchor) => {
                         self.names
                             .put_label(Label::Anchor, reference.site.with_offset(anchor), out)
+                    }
+                    Base::Place(at) if origin_label(self.program, at) == Label::Anchor => {
+                        self.names.put_label(Label::Anchor, at, out)
                     }
                     Base::Place(at) => self.names.put_place(at, Naming::Local, out),
                 };

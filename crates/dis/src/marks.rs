@@ -2,7 +2,7 @@
 
 use crate::descriptors::Descriptors;
 use crate::expression::{inner_place, naming};
-use crate::names::{Label, Names, Naming};
+use crate::names::{Label, Names, Naming, origin_label};
 use wavesmith_object::SymbolId;
 use wavesmith_program::{Base, Form, Location, Pin, Program, Referent};
 
@@ -124,7 +124,10 @@ pub(crate) fn of_references(
             Form::Distance {
                 base: Base::Place(at),
                 ..
-            } => marks.extend(place(at, Naming::Local)),
+            } => match origin_label(program, at) {
+                Label::Anchor => marks.push(Mark::label(Label::Anchor, at)),
+                _ => marks.extend(place(at, Naming::Local)),
+            },
             _ => {}
         }
     }

@@ -1,6 +1,7 @@
 //! Chooses what to call a place: a symbol of the file where that means the same, else a label made from its address.
 
 use crate::text::{Text, is_plain};
+use wavesmith_isa::{Isa, Tag};
 use wavesmith_object::SymbolId;
 use wavesmith_object::elf::{STT_NOTYPE, STV_DEFAULT};
 use wavesmith_program::{Location, Program};
@@ -95,5 +96,19 @@ impl<'a> Names<'a> {
             true => out.hex(self.program.address(at), 0),
             false => out.decimal(at.section.0.into()).put("_").hex(at.offset, 0),
         };
+    }
+}
+
+/// The label to measure a distance from. The program counter is the end of the instruction that read it, whatever
+/// is put after that.
+pub(crate) fn origin_label(program: &Program, from: Location) -> Label {
+    let word = from
+        .offset
+        .checked_sub(4)
+        .and_then(|offset| program.bytes_at::<4>(from.with_offset(offset)));
+    let in_code = word.filter(|_| program.image().section(from.section).is_code());
+    match in_code.and_then(|word| Isa::new(&program.target()).decode(word).ok()) {
+        Some(inst) if inst.has(Tag::GetPc) => Label::Anchor,
+        _ => Label::Target,
     }
 }

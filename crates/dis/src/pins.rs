@@ -1,7 +1,7 @@
 //! `;@ pin` notes: what must not move, because the code depends on it in a way that no expression follows.
 
 use crate::marks::Mark;
-use crate::names::{Label, Names};
+use crate::names::{Label, Names, origin_label};
 use crate::padding::preload_gap;
 use crate::text::Text;
 use wavesmith_object::SectionId;
@@ -108,20 +108,6 @@ impl Pins {
                 .quoted(self.reasons[note.reason].as_bytes())
                 .put("\n");
         }
-    }
-}
-
-/// The program counter is the end of the instruction that read it, whatever is put after that.
-fn origin_label(program: &Program, from: Location) -> Label {
-    let word = from
-        .offset
-        .checked_sub(4)
-        .and_then(|offset| program.bytes_at::<4>(from.with_offset(offset)));
-    let before = word.and_then(|word| wavesmith_isa::Isa::new(&program.target()).decode(word).ok());
-    if before.is_some_and(|inst| inst.has(wavesmith_isa::Tag::GetPc)) {
-        Label::Anchor
-    } else {
-        Label::Target
     }
 }
 

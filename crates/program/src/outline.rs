@@ -81,6 +81,17 @@ pub fn is_padding(word: u32) -> bool {
     matches!(word, 0 | S_NOP_0 | S_CODE_END)
 }
 
+/// Where the filler at the end of some code starts. Zeros are left out of it, since they may be data.
+pub(crate) fn end_of_data(code: &[u8]) -> u64 {
+    let filler = code
+        .as_rchunks::<4>()
+        .1
+        .iter()
+        .rev()
+        .take_while(|&&word| matches!(u32::from_le_bytes(word), S_NOP_0 | S_CODE_END));
+    (code.len() - 4 * filler.count()) as u64
+}
+
 pub(crate) fn kernel_name(descriptor: &str) -> Option<&str> {
     descriptor
         .strip_suffix(".kd")
@@ -313,7 +324,7 @@ impl<'a> Program<'a> {
     }
 
     /// Padding is only what follows an instruction that does not fall through; any other no-op is executed.
-    fn end_of_code(&self, section: SectionId, range: Range<u64>, isa: Isa) -> u64 {
+    pub(crate) fn end_of_code(&self, section: SectionId, range: Range<u64>, isa: Isa) -> u64 {
         let code = &self.image.section(section).data[range.start as usize..range.end as usize];
         let (words, []) = code.as_chunks::<4>() else {
             return range.end;
@@ -323,12 +334,14 @@ impl<'a> Program<'a> {
             .rposition(|&word| !is_padding(u32::from_le_bytes(word)))
             .map_or(0, |last| last + 1);
         let end = range.start + 4 * kept as u64;
-        let data = self.data_from(Location::new(section, end));
-        if data
-            .first()
-            .is_some_and(|data| data.start < Location::new(section, range.end))
+        let data = self.data_from(Location::new(section, end.saturating_sub(1)));
+        if let Some(last) = data
+            .iter()
+            .take_while(|data| data.start < Location::new(section, range.end))
+            .last()
         {
-            return range.end;
+            let size = last.end.offset.clamp(range.start, range.end) - range.start;
+            return end.max(range.start + size.next_multiple_of(4));
         }
         let stops = |flow| matches!(flow, Flow::End | Flow::Branch | Flow::IndirectJump);
         if end == range.end

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::outline::end_of_data;
 use crate::reference::{Base, Field, Form, Part, Pin, Reference, References, Referent};
 use crate::{Descriptor, Item, Location, Program, Scan, is_padding};
 use wavesmith_isa::Flow;
@@ -29,6 +30,12 @@ impl Program<'_> {
         changed.dedup();
         self.add_data(data);
         for index in changed {
+            let function = &self.functions[index];
+            self.functions[index].end = self.end_of_code(
+                function.section,
+                function.entry..function.limit,
+                self.isa(function),
+            );
             scans[index] = self.scan(&self.functions[index]);
         }
 
@@ -227,7 +234,11 @@ impl Program<'_> {
                 _ => {}
             }
         }
-        data.extend(open.map(|start| function.at(start)..function.at(function.end)));
+        if let Some(start) = open {
+            let rest =
+                &self.image.section(function.section).data[start as usize..function.limit as usize];
+            data.push(function.at(start)..function.at(start + end_of_data(rest).max(1)));
+        }
     }
 }
 
