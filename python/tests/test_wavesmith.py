@@ -88,7 +88,7 @@ def test_check_gives_lines_for_source_and_addresses_for_code(code: bytes) -> Non
     faulty_code = wavesmith.assemble(faulty)
     in_code = next(one for one in wavesmith.check(faulty_code) if one.severity == "error")
     [kernel] = wavesmith.Library(faulty_code).kernels()
-    assert [i.mnemonic for i in kernel.instructions() if i.address == in_code.address] == ["v_fmac_f32_e32"]
+    assert [i.mnemonic for i in kernel.instructions() if i.address == in_code.address] == ["v_fmac_f32"]
     assert in_code.rule == in_source.rule is not None
 
 

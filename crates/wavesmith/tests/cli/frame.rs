@@ -153,8 +153,12 @@ fn output_onto_the_input_loses_nothing() {
     let s = with_long_kernel();
     s.write("file", s.read("long.co"));
     s.run("wavesmith dis file -o file").ok();
-    s.run("wavesmith as file -o file").ok();
-    assert!(s.read("file") == s.read("long.co"));
+    // A code object cannot give a source's comments and macros back, so here the answer is no.
+    s.run("wavesmith as file -o file")
+        .exits(1)
+        .says("the source itself");
+    s.run("wavesmith as file -o again.co").ok();
+    assert!(s.read("again.co") == s.read("long.co"));
 }
 
 #[test]

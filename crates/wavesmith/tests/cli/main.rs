@@ -16,3 +16,4 @@ mod inspect;
 mod instrument;
 mod isa;
 mod link;
+mod stored;
