@@ -275,7 +275,7 @@ fn dual_banks(halves: &[Inst; 2], report: Report) {
     {
         return;
     }
-    // LLVM checks no banks here.
+    // LLVM compares the wrong operands of these, and so takes any banks that the right ones have.
     if long && halves.iter().any(|half| half.has(Tag::Dot)) {
         return;
     }

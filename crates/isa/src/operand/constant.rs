@@ -137,6 +137,10 @@ pub fn print_inline_float(inst: &Inst, operand: &Operand, source: u32, line: &mu
     let index = (source - FIRST_FLOAT) as usize;
     match number {
         Number::I16 if line.like_llvm() && !inst.spelling.from_text => line.hex(HALF[index]),
+        // gfx11's accumulator of four registers takes the constants of doubles, under the names of single ones.
+        Number::F64 if line.like_llvm() && value::count(inst, operand) == 4 => {
+            print_inline(inst, Number::B32, source, line)
+        }
         // A float would be read as the low half alone.
         Number::SplatF16 if !line.like_llvm() => line.hex(inline_floats(number)[index]),
         _ => print_inline(inst, number, source, line),

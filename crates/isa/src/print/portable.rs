@@ -71,7 +71,9 @@ fn operand_differs(inst: &Inst, operand: &Operand) -> bool {
     let exec_as_base = matches!(inst.class(), Class::Flat | Class::Global)
         && source == crate::scalar::EXEC_LO.into();
     let three_traps = value::count(inst, operand) == 3 && (108..value::VGPR).contains(&source);
-    sext || three_traps
+    let lds_direct = inst.has(Tag::Dual) && source == 254;
+    sext || lds_direct
+        || three_traps
         || needs_vgpr && source < value::VGPR
         || exec_as_base
         || constant::llvm_differs(inst, operand)
