@@ -175,7 +175,23 @@ impl<'a> Compiler<'a> {
             let (alias, name) = alias
                 .split_once('=')
                 .ok_or_else(|| format!("the alias `{alias}` lacks `=`"))?;
-            aliases.extend(mnemonics.get(name).map(|entry| (alias.to_owned(), *entry)));
+            // An alias of `NAME_e64` means that form only, which is the second.
+            let (name, long_only) = name
+                .strip_suffix("_e64")
+                .map_or((name, false), |name| (name, true));
+            let narrowed = |entry: &Entry| match long_only {
+                true => Entry {
+                    value: entry.value + 1,
+                    count: 1,
+                    ..*entry
+                },
+                false => *entry,
+            };
+            aliases.extend(
+                mnemonics
+                    .get(name)
+                    .map(|entry| (alias.to_owned(), narrowed(entry))),
+            );
         }
         let own = mnemonics
             .into_iter()

@@ -233,7 +233,7 @@ fn scalar_pairs(inst: &Inst, report: Report) {
         .enumerate()
     {
         let scalar = registers(inst, role).is_some_and(|registers| {
-            registers.file == File::Scalar && registers.first < inst.isa.gpu().sgprs
+            registers.file == File::Scalar && registers.first < inst.isa.gpu().first_trap.into()
         });
         if scalar && (selects[0] | selects[1]) >> index & 1 != 0 {
             return report(

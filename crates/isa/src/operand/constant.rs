@@ -530,7 +530,7 @@ fn encode_literal(
             )?;
             (bits, 2)
         }
-        Number::I64 | Number::F64 if lit64 && !short => {
+        Number::I64 | Number::F64 if lit64 => {
             return Err(Why::Because("this GPU has no 64-bit literals"));
         }
         Number::I64 if lit && long && short => (low_bits(bits, 32), 2),

@@ -44,7 +44,6 @@ pub fn simple_register(cursor: &mut Cursor, argument: &mut Argument) -> Option<(
 }
 
 /// Reads `v7`, `s[2:3]`, `a[N+1]` or `v7.h` if one stands here.
-
 pub fn numbered_register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result<bool> {
     match cursor.byte(cursor.at) {
         b'v' => numbered(cursor, argument, 1, What::Vgpr, VGPR, 256),

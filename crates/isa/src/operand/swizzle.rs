@@ -21,14 +21,14 @@ pub fn print(inst: &Inst, bits: u32, line: &mut Line) {
     let mut letters = *b"\"00000\"";
     // The mode, its arguments, and the bits that this text would be read as.
     let (mode, arguments, said): (_, &[u32], _) = match bits {
-        FFT.. if rotates => ("FFT", &[and], FFT | and),
-        ROTATE.. if rotates => ("ROTATE", &[xor & 1, or], bits & (ROTATE | 0x7e0)),
+        _ if rotates && bits >= FFT => ("FFT", &[and], FFT | and),
+        _ if rotates && bits >= ROTATE => ("ROTATE", &[xor & 1, or], bits & (ROTATE | 0x7e0)),
         QUAD..0x8100 => (
             "QUAD_PERM",
             &[bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3],
             bits,
         ),
-        QUAD.. => return line.decimal(bits),
+        0x8100.. => return line.decimal(bits),
         _ if and == 31 && or == 0 && xor.is_power_of_two() => ("SWAP", &[xor], bits),
         _ if and == 31 && or == 0 && xor > 0 && (xor + 1).is_power_of_two() => {
             ("REVERSE", &[xor + 1], bits)

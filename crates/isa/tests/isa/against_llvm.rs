@@ -17,11 +17,9 @@ fn have_llvm() -> bool {
     );
     if !found {
         // Written past the test harness, which would keep it back.
-        writeln!(
-            std::io::stderr(),
-            "skipped: this test compares with {LLVM_MC}, which is not installed"
-        )
-        .unwrap();
+        let notice =
+            format!("skipped: this test compares with {LLVM_MC}, which is not installed\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     found
 }
