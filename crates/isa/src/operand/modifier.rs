@@ -6,7 +6,7 @@ use crate::parse::{self, Cursor, Encoder, Modifier, Statement, Why};
 use crate::print::Line;
 use crate::rules::Rule;
 use crate::tables::{self, ShapeParts};
-use wavesmith_isa_tables::{Allow, Entry, Feature, Kind, Names, Operand, Words};
+use wavesmith_isa_tables::{Allow, Entry, Feature, Kind, Names, Operand, Trait};
 
 #[inline(always)]
 pub fn print(inst: &Inst, modifier: &Operand, line: &mut Line) {
@@ -89,10 +89,7 @@ fn is_hidden(inst: &Inst, modifier: &Operand, line: &Line) -> bool {
             operand.half.piece().set(&mut rest, 0);
         }
     }
-    rest != inst.words
-        && modifier.field.get(&rest) == 0
-        && modifier.field.get(&Words::default()) == modifier.bias.into()
-        && modifier.field.get(&inst.words) != 0
+    rest != inst.words && modifier.field.get(&rest) == 0 && modifier.field.get(&inst.words) != 0
 }
 
 /// Reads what follows a modifier's word.
@@ -218,6 +215,22 @@ pub fn encode(
     match modifier.kind() {
         Kind::Number if given.detail != 0 => {
             Err(Why::Because("only `ds_swizzle_b32` takes `swizzle(...)`"))
+        }
+        Kind::Flag if encoder.inst.is(Trait::Buffer) && tables::text(modifier.name) == "tfe" => {
+            // It changes the size of an operand, so it is held to the one spelling that LLVM takes.
+            let last = statement
+                .modifiers()
+                .last()
+                .is_some_and(|last| last.key == given.key);
+            match (given.value, last) {
+                (0, _) => Err(Why::Because(
+                    "a buffer instruction has no `notfe`; leave it out",
+                )),
+                (_, false) => Err(Why::Because(
+                    "on a buffer instruction `tfe` comes after the other modifiers",
+                )),
+                _ => integer::encode(encoder, modifier, 1),
+            }
         }
         Kind::Bits => encode_bits(encoder, modifier, given),
         Kind::Choice => {
