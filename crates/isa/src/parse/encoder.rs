@@ -2,7 +2,7 @@
 
 use super::Fixup;
 use super::note::{Note, noted_fields};
-use super::statement::Statement;
+use super::statement::{Statement, What};
 use crate::inst::Spelling;
 use crate::rules::{self, Rule, Rules};
 use crate::tables::{self, ShapeParts};
@@ -169,18 +169,21 @@ impl<'a> Encoder<'a> {
             let start = arguments
                 .get(operands.len())
                 .map_or(whole, |extra| extra.start);
-            return Err(fail(Why::OperandCount, None, start, 1));
+            return Err(fail(Why::OperandCount, None, start, 1 + u8::from(!missing)));
         }
         let present = operands
             .iter()
             .filter(|operand| !(leaves_out && operand.allows(Allow::Optional)));
         for ((operand, argument), index) in present.zip(arguments).zip(0..) {
             if let Err(why) = operand::encode(self, operand, argument, statement) {
-                // A near miss counts for more than the wrong kind of operand, and a form that lacks a modifier for less.
-                let progress = if missing {
-                    2
-                } else {
-                    10 + 2 * index + u8::from(why != Why::Kind)
+                // A near miss counts for more than the wrong kind of operand. A form that lacks a modifier counts for
+                // less, and so does one that disagrees about `off`, which shows what form was meant.
+                let about_off =
+                    why == Why::Kind && (operand.kind() == Kind::Off || argument.what == What::Off);
+                let progress = match (missing, about_off) {
+                    (true, _) => 3,
+                    (false, true) => 10,
+                    (false, false) => 11 + 2 * index + u8::from(why != Why::Kind),
                 };
                 return Err(fail(why, Some(operand), argument.start, progress));
             }

@@ -144,7 +144,10 @@ pub fn no_form(
         (Why::Kind, Some(operand)) => {
             (format!("`{written}` cannot stand here; expected {}", reference::describe(isa, operand)), expected())
         }
-        (Why::Width(count), Some(operand)) => wrong_width(isa, &written, operand, count),
+        (Why::Width(count), Some(operand)) => {
+            let (message, help) = wrong_width(isa, &written, operand, count);
+            (message, help.or_else(expected))
+        }
         (Why::Alignment(2), _) => (format!("`{written}` is not aligned: it must start at an even register"), None),
         (Why::Alignment(n), _) => (format!("`{written}` is not aligned: it must start at a multiple of {n}"), None),
         (Why::Range(0, 0), _) => (format!("`{written}` must be 0 here on {}", isa.processor().name), None),
