@@ -181,10 +181,12 @@ fn finished(encoder: &Encoder, cursor: &Cursor) -> Parsed {
 }
 
 /// Of two forms that got equally far, the later is the more general one, and so its refusal says more.
+/// For a wrong number of operands the first is the better example.
 #[inline(always)]
 fn further(earlier: Option<Mismatch>, later: Mismatch) -> Mismatch {
+    let tie = u8::from(later.why == Why::OperandCount);
     earlier
-        .filter(|earlier| earlier.progress > later.progress)
+        .filter(|earlier| earlier.progress.saturating_add(tie) > later.progress)
         .unwrap_or(later)
 }
 

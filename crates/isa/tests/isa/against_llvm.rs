@@ -1,6 +1,6 @@
 //! Every form of every processor, held against llvm-mc 22.
 
-use crate::samples::{encoding, hex, isa, text};
+use crate::samples::{encoding, hex, isa, report, text};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -112,26 +112,6 @@ fn portable_samples(isa: Isa, random: &mut fastrand::Rng, failures: &mut Vec<Str
         }
     }
     samples
-}
-
-fn report(failures: &[String]) {
-    let mut by_mnemonic = BTreeMap::new();
-    for failure in failures {
-        by_mnemonic
-            .entry(failure.split(' ').nth(2))
-            .or_insert(failure.as_str());
-    }
-    let some: Vec<_> = by_mnemonic
-        .values()
-        .step_by(by_mnemonic.len() / 60 + 1)
-        .copied()
-        .collect();
-    assert!(
-        failures.is_empty(),
-        "{} failures, such as\n{}",
-        failures.len(),
-        some.join("\n")
-    );
 }
 
 fn compare_encodings(target: &str, samples: &[Inst], failures: &mut Vec<String>) {

@@ -1,6 +1,6 @@
 //! Whatever decodes prints as text that gives the same bytes again.
 
-use crate::samples::{distinct_targets, encoding, hex, isa, text};
+use crate::samples::{distinct_targets, encoding, hex, isa, report, text};
 use wavesmith_isa::{Habits, Isa, Style, reference};
 
 /// Returns whether the bytes were shown as an instruction.
@@ -28,20 +28,6 @@ fn survives(isa: Isa, bytes: &[u8], failures: &mut Vec<String>) -> bool {
         ));
     }
     true
-}
-
-fn report(failures: &[String]) {
-    let some: Vec<_> = failures
-        .iter()
-        .step_by(failures.len() / 40 + 1)
-        .cloned()
-        .collect();
-    assert!(
-        failures.is_empty(),
-        "{} failures, such as\n{}",
-        failures.len(),
-        some.join("\n")
-    );
 }
 
 #[test]

@@ -97,3 +97,18 @@ pub fn encoding(form: &FormEntry, random: &mut fastrand::Rng, stray: bool) -> Ve
     }
     bytes
 }
+
+/// Fails with a spread of the failures, if there are any.
+pub fn report(failures: &[String]) {
+    let some: Vec<_> = failures
+        .iter()
+        .step_by(failures.len() / 40 + 1)
+        .cloned()
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} failures, such as\n{}",
+        failures.len(),
+        some.join("\n")
+    );
+}
