@@ -99,7 +99,7 @@ fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
 /// Build systems spell the flags for dependency files as compilers do, with one dash.
 fn with_two_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
     for word in arguments.iter_mut().take_while(|word| *word != "--") {
-        if let Some(flag @ ("-MD" | "-MF" | "-MT")) = word.to_str() {
+        if let Some(flag @ ("-MD" | "-MF")) = word.to_str() {
             *word = format!("-{flag}").into();
         }
     }
