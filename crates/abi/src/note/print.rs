@@ -10,6 +10,7 @@ use crate::text::push_str;
 
 /// A `;@ suffix=` note mends a producer's habit. It does not carry data.
 const MAX_SUFFIX: usize = 16;
+const FIRST_LIGATURE: char = '\u{fb00}';
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PrintOptions {
@@ -144,10 +145,12 @@ impl Note<'_> {
         let text = without_comment_lines(before_nul);
         let mut habits = Habits::default();
         habits.mend_end(&text, &self.desc);
-        let is_text = |text: &str| {
-            text.chars()
-                .all(|character| !character.is_control() || matches!(character, '\n' | '\t'))
+        // The assembler reads typographic quotes, dashes, spaces and ligatures as plain text, so they would not come back.
+        let is_kept = |character: char| {
+            matches!(character, ' '..='~' | '\n' | '\t')
+                || (character.is_alphabetic() && character < FIRST_LIGATURE)
         };
+        let is_text = |text: &str| text.chars().all(is_kept);
         let ends_block = |line: &[u8]| line.trim_ascii_start().starts_with(b".end_");
         if habits.suffix.len() > MAX_SUFFIX
             || !std::str::from_utf8(&text).is_ok_and(is_text)

@@ -368,11 +368,18 @@ fn runtime_metadata_is_stored_as_written() {
     assert!(
         round_trip(&note("AMD", 8, payload.trim_end().as_bytes())).contains(";@ type=8 cut=1\n")
     );
-    assert!(
-        note("AMD", 7, b"\x01\x00\x01")
-            .print(PrintOptions::default(), &mut Vec::new())
-            .is_err()
-    );
+    for unfit in [
+        "\x01\0\x01",
+        "a: \u{201c}b\u{201d}\n",
+        "a\n.end_amdgpu_runtime_metadata\n",
+    ] {
+        assert!(
+            note("AMD", 7, unfit.as_bytes())
+                .print(PrintOptions::default(), &mut Vec::new())
+                .is_err(),
+            "{unfit}"
+        );
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::ops::Range;
 use wavesmith_abi::{KernelCode, KernelDescriptor};
 use wavesmith_isa::{Class, Flow, Inst, Isa, Style};
 use wavesmith_object::ElfSection;
-use wavesmith_object::elf::{SHT_NOBITS, STT_AMDGPU_HSA_KERNEL, STT_COMMON, STT_OBJECT};
+use wavesmith_object::elf::{STT_AMDGPU_HSA_KERNEL, STT_COMMON, STT_OBJECT};
 use wavesmith_target::Target;
 
 use super::labels::{Label, Labels};
@@ -125,7 +125,7 @@ impl<'a> Dump<'a> {
             }
             self.text.push(b'\n');
             shown.iter().for_each(|label| self.heading(label));
-            if section.kind == SHT_NOBITS {
+            if section.data.is_empty() {
                 self.text.extend_from_slice(b"...\n");
                 continue;
             }

@@ -1,11 +1,11 @@
-//! Tests of info, diff, report and llvm-objdump.
+//! Tests of info and diff.
 
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, have};
 
 /// A kernel with two nested loops, a call and a table.
-const NESTED: &str = r#"
+pub const NESTED: &str = r#"
 .amdgcn_target "amdgcn-amd-amdhsa--gfx90a"
 .text
 .type helper,@function
@@ -42,7 +42,7 @@ table: .long 1, 2
 .size table, 8
 "#;
 
-fn with_objects(sources: &[(&str, &str)]) -> Scratch {
+pub fn with_objects(sources: &[(&str, &str)]) -> Scratch {
     let scratch = Scratch::new();
     for (name, source) in sources {
         scratch.write(&format!("{name}.s"), source);
@@ -274,187 +274,37 @@ fn diff_follows_the_exit_statuses_of_diff() {
     );
 }
 
-/// Symbols that share an address, data in code, runs of zeros, stray bytes, relocations and branches of every kind.
-const AWKWARD: &str = r#"
-.globl k, second
-.type k,@function
-    s_nop 0
-k: zz: aa:
-    s_mov_b32 s0, ext@rel32@lo+4
-    s_mov_b32 s0, datum@rel32@lo-8
-    s_branch local
-    s_branch .Lhidden
-    s_branch 1000
-    s_branch -1000
-    s_call_b64 s[0:1], _Z3fooi
-    .long 0xffffffff, 0, 0
-    s_nop 0
-.Lhidden:
-    v_add_f32 v0, v1, v2
-local: "a b":
-    s_cbranch_scc0 .Lhidden
-    v_fma_f64 v[100:101], -|v[100:101]|, -|v[100:101]|, -|v[100:101]| clamp mul:2
-.type object,@object
-object: .long 1, 2, 0x41424344
-.size object, 12
-.type _Z3fooi,@function
-_Z3fooi: s_branch 0
-.hidden second
-second: s_endpgm
-    .byte 1, 2
-.data
-datum: .quad k
-.weak soft
-soft: .long 0
-.bss
-zeros: .zero 16
-.comm common, 8, 3
-.set absolute, 5
-"#;
-
 #[test]
-fn the_listing_is_llvms() {
-    if !have(&["llvm-mc-22", "ld.lld-22", "llvm-objdump-22"]) {
-        return;
-    }
-    let scratch = Scratch::new();
-    scratch.write(
-        "a.s",
-        format!(".hidden ext\n.section .other,\"a\"\n.globl ext\next: .long 0\n.text\n{AWKWARD}"),
-    );
-    scratch
-        .run("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj a.s -o a.o")
-        .ok();
-    scratch.run("ld.lld-22 -shared a.o -o a.so").ok();
-    for file in ["a.o", "a.so"] {
-        for flags in [
-            "-d",
-            "-drz",
-            "-r",
-            "-th",
-            "-tC",
-            "-s -j .data -j .bss",
-            "-D -j .text -j .bss",
-            "-d --symbolize-operands --no-show-raw-insn",
-            "-dr --no-leading-addr --mcpu=gfx906 --mattr=-xnack",
-            "-C --disassemble-symbols=foo(int),aa",
+fn damaged_files_end_in_a_result_or_an_error() {
+    let scratch = with_objects(&[("k", NESTED)]);
+    let clean = scratch.read("k.co");
+    let table = u64::from_le_bytes(clean[40..48].try_into().unwrap()) as usize;
+    let mut random = fastrand::Rng::with_seed(8);
+    // Each section in turn becomes one without contents, beside some damage at random.
+    for (round, header) in (table..clean.len() - 63)
+        .step_by(64)
+        .cycle()
+        .take(30)
+        .enumerate()
+    {
+        let mut damaged = clean.clone();
+        damaged[header + 4..header + 8].fill(0);
+        (0..round / 4).for_each(|_| damaged[random.usize(64..clean.len())] = random.u8(..));
+        scratch.write("bad.co", damaged);
+        for command in [
+            "llvm-objdump -Drlths",
+            "info --loops",
+            "diff k.co",
+            "report",
         ] {
-            let ours = scratch
-                .run(&format!("wavesmith llvm-objdump {flags} {file}"))
-                .ok()
-                .stdout;
-            assert_eq!(
-                ours,
-                scratch
-                    .run(&format!("llvm-objdump-22 {flags} {file}"))
-                    .ok()
-                    .stdout,
-                "{flags} {file}"
+            let run = scratch.run(&format!("wavesmith {command} bad.co"));
+            assert!(
+                !run.stderr.contains("panicked"),
+                "{command}: {}",
+                run.stderr
             );
         }
     }
-}
-
-/// Lines for `-l`, and gfx1250's redirected registers, whose text must not be reused in another state.
-#[test]
-fn source_lines_and_high_registers_are_llvms() {
-    if !have(&["llvm-mc-22", "ld.lld-22", "llvm-objdump-22"]) {
-        return;
-    }
-    let scratch = Scratch::new();
-    let moves = "v_mov_b32 v0, v1\nv_fma_f32 v0, v1, v2, v3\n".repeat(40);
-    let redirected =
-        format!("{moves}s_set_vgpr_msb 0x41\n{moves}s_set_vgpr_msb 4\n{moves}s_endpgm\n{moves}");
-    scratch.write(
-        "a.s",
-        format!(".globl k\n.type k,@function\nk:\n{redirected}second:\n{redirected}"),
-    );
-    scratch
-        .run("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 -g -filetype=obj a.s -o a.o")
-        .ok();
-    scratch.run("ld.lld-22 -shared a.o -o a.so").ok();
-    let ours = scratch
-        .run("wavesmith llvm-objdump -dl a.so")
-        .ok()
-        .prints("a.s:4\n")
-        .prints("/*v256*/")
-        .stdout;
-    assert_eq!(ours, scratch.run("llvm-objdump-22 -dl a.so").ok().stdout);
-}
-
-#[test]
-fn descriptors_are_listed_as_llvm_lists_them() {
-    if !have(&["llvm-objdump-22"]) {
-        return;
-    }
-    // One descriptor for each bit that is flipped. LLVM shows the wrong bytes for those that it refuses.
-    let one = |bit: usize| {
-        format!(
-            ".type k{bit}.kd,@object\nk{bit}.kd: .zero {}\n.byte {}\n.zero {}\n",
-            bit / 8,
-            1 << (bit % 8),
-            63 - bit / 8
-        )
-    };
-    let without_bytes = |text: String| {
-        text.lines()
-            .filter(|line| !line.starts_with("\t.byte"))
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    let scratch = Scratch::new();
-    scratch.write(
-        "k.s",
-        format!(".rodata\n{}", (0..512).map(one).collect::<String>()),
-    );
-    for cpu in [
-        "gfx803",
-        "gfx900:xnack+",
-        "gfx90a",
-        "gfx942",
-        "gfx1030",
-        "gfx1100",
-        "gfx1201",
-        "gfx1250",
-        "gfx1250:xnack-",
-    ] {
-        scratch
-            .run(&format!("wavesmith as -c --cpu {cpu} k.s -o k.o"))
-            .ok();
-        let ours = without_bytes(
-            scratch
-                .run("wavesmith llvm-objdump -D -j .rodata k.o")
-                .ok()
-                .stdout,
-        );
-        let theirs = without_bytes(scratch.run("llvm-objdump-22 -D -j .rodata k.o").ok().stdout);
-        assert_eq!(
-            (ours.iter().zip(&theirs).find(|(a, b)| a != b), ours.len()),
-            (None, theirs.len()),
-            "{cpu}"
-        );
-    }
-}
-
-#[test]
-fn unsupported_flags_are_refused_by_name() {
-    let scratch = with_objects(&[("k", NESTED)]);
-    scratch
-        .run("wavesmith llvm-objdump -d --dwarf=frames k.co")
-        .exits(2)
-        .says("`--dwarf=frames`");
-    scratch
-        .run("wavesmith llvm-objdump -dS k.co")
-        .exits(2)
-        .says("`-dS`");
-    scratch
-        .run("wavesmith llvm-objdump k.co")
-        .exits(2)
-        .says("-d");
-    scratch
-        .run("wavesmith llvm-objdump --disassemble-symbols=absent k.co")
-        .ok()
-        .says("missing symbol absent");
 }
 
 #[test]
@@ -512,85 +362,4 @@ fn occupancy_is_the_compilers() {
             .collect();
         assert_eq!((ours.len(), &ours), (30, &theirs), "{flags}");
     }
-}
-
-/// The example with a wait missing, under a name that is markup.
-fn report_of_a_faulty_kernel(scratch: &Scratch) -> String {
-    scratch.copy("examples/saxpy.s");
-    let source = scratch
-        .text("saxpy.s")
-        .replace("s_waitcnt vmcnt(0)", "")
-        .replace(".name: factor", ".name: \"<u>factor</u>\"");
-    let (code, metadata) = source.split_once(".amdgpu_metadata").unwrap();
-    let name = "\"</script><marquee>\"";
-    let metadata = metadata.replace("saxpy.kd", "\"</script><marquee>.kd\"");
-    scratch.write(
-        "k.s",
-        format!("{}.amdgpu_metadata{metadata}", code.replace("saxpy", name)),
-    );
-    scratch.run("wavesmith report k.s -o k.html").ok();
-    scratch.text("k.html")
-}
-
-#[test]
-fn the_report_is_self_contained_and_keeps_input_as_text() {
-    let page = report_of_a_faulty_kernel(&Scratch::new());
-    for wanted in [
-        "&lt;/script&gt;&lt;marquee&gt;",
-        "&lt;u&gt;factor",
-        "class=\"finding error\"",
-        "global_load_dword",
-        "k.s:",
-        "Control flow",
-    ] {
-        assert!(page.contains(wanted), "{wanted}");
-    }
-    for unwanted in [
-        "<marquee", "<u>", "src=", "http:", "https:", "@import", "url(",
-    ] {
-        assert!(!page.contains(unwanted), "{unwanted}");
-    }
-}
-
-#[test]
-fn the_report_works_in_a_browser() {
-    if !have(&["chromium"]) {
-        return;
-    }
-    let scratch = Scratch::new();
-    let body = "v_add_f32 v0, v1, v0\n".repeat(29) + "s_cbranch_scc1 .Linner\n";
-    scratch.write(
-        "k.s",
-        NESTED
-            .replace("    s_getpc_b64", &(body.repeat(1000) + "s_getpc_b64"))
-            .replace("s_call_b64 s[30:31], helper", ""),
-    );
-    scratch.run("wavesmith report k.s -o k.html").ok();
-    let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=profile --enable-logging=stderr --dump-dom";
-    let run = scratch
-        .run(&format!(
-            "chromium {flags} file://{}#k0r29000",
-            scratch.path("k.html").display()
-        ))
-        .ok();
-    assert!(!run.stderr.contains("CONSOLE"), "{}", run.stderr);
-    // The script has gone to the instruction that the address names, and marked it and its block.
-    let (before, _) = run
-        .stdout
-        .split_once("<p class=\"valu chosen\">")
-        .expect("a row is chosen");
-    assert_eq!(
-        before
-            .split_once("class=\"listing\"")
-            .unwrap()
-            .1
-            .matches("<p ")
-            .count(),
-        29000
-    );
-    assert_eq!(
-        run.stdout.matches("looped chosen\"").count()
-            + run.stdout.matches("nested chosen\"").count(),
-        1
-    );
 }

@@ -16,4 +16,6 @@ mod inspect;
 mod instrument;
 mod isa;
 mod link;
+mod objdump;
+mod report;
 mod stored;
