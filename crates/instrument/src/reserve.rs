@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use wavesmith_abi::{Hardware, Kernel as Stated, Metadata, Note, RegisterFile, special_sgprs};
-use wavesmith_isa::{File, scalar};
+use wavesmith_flow::RegisterSet;
+use wavesmith_isa::{File, Registers, scalar};
 use wavesmith_object::elf::SHT_NOTE;
 
 use crate::code::Code;
@@ -36,57 +37,98 @@ pub(crate) struct Reservation {
     pub is_shared: bool,
 }
 
-/// One more than the highest register of each file that some code uses.
-#[derive(Clone, Copy, Default)]
+/// The registers that some code uses.
+#[derive(Clone)]
 struct Usage {
-    vgprs: u32,
-    agprs: u32,
-    sgprs: u32,
-    vcc: bool,
-    flat_scratch: bool,
+    named: RegisterSet,
     /// Register numbers are computed at run time, so the code may use all that it was given.
     indexes_vgprs: bool,
     indexes_sgprs: bool,
 }
 
 impl Usage {
+    const NONE: Self = Self {
+        named: RegisterSet::EMPTY,
+        indexes_vgprs: false,
+        indexes_sgprs: false,
+    };
+
     fn of(code: &Code, function: usize) -> Self {
         let graph = code.graph(function);
-        let numbered = Hardware::of(&code.program.target()).addressable_sgprs;
-        let mut usage = Self::default();
-        for index in 0..graph.insts().len() {
-            for registers in graph.accesses(index).iter().map(|access| access.registers) {
-                let end = u32::from(registers.first + registers.count);
-                match registers.file {
-                    File::Vgpr => usage.vgprs = usage.vgprs.max(end),
-                    File::Agpr => usage.agprs = usage.agprs.max(end),
-                    File::Scalar if end <= numbered => usage.sgprs = usage.sgprs.max(end),
-                    File::Scalar if registers.first < scalar::VCC_LO => usage.flat_scratch = true,
-                    File::Scalar if registers.first <= scalar::VCC_HI => usage.vcc = true,
-                    File::Scalar | File::Scc => {}
-                }
-            }
-            if graph.is_indexed(index) {
-                *if graph.insts()[index].inst.mnemonic().starts_with("s_") {
-                    &mut usage.indexes_sgprs
-                } else {
-                    &mut usage.indexes_vgprs
-                } = true;
+        let mut usage = Self::NONE;
+        for (index, placed) in graph.insts().iter().enumerate() {
+            graph
+                .accesses(index)
+                .iter()
+                .for_each(|access| usage.named.insert(access.registers, None));
+            if graph.is_indexed(index) && placed.inst.mnemonic().starts_with("s_") {
+                usage.indexes_sgprs = true;
+            } else if graph.is_indexed(index) {
+                usage.indexes_vgprs = true;
             }
         }
         usage
     }
 
-    fn join(self, other: Self) -> Self {
+    fn add(&mut self, other: &Self) {
+        self.named.union_with(&other.named);
+        self.indexes_vgprs |= other.indexes_vgprs;
+        self.indexes_sgprs |= other.indexes_sgprs;
+    }
+}
+
+fn registers(file: File, first: u32, count: u32) -> Registers {
+    Registers {
+        file,
+        first: first as u16,
+        count: count as u16,
+    }
+}
+
+/// One more than the highest register of a set, among those below `limit`.
+fn end_of(set: &RegisterSet, file: File, limit: u32) -> u32 {
+    set.runs(file, limit as u16)
+        .last()
+        .map_or(0, |run| u32::from(run.first + run.count))
+}
+
+/// A register file, as far as a kernel's reserved range must respect it.
+#[derive(Clone)]
+struct Room {
+    file: File,
+    taken: RegisterSet,
+    /// How many registers the metadata states.
+    stated: u32,
+    limit: u32,
+}
+
+impl Room {
+    fn joined(mut self, other: Self) -> Self {
+        self.taken.union_with(&other.taken);
         Self {
-            vgprs: self.vgprs.max(other.vgprs),
-            agprs: self.agprs.max(other.agprs),
-            sgprs: self.sgprs.max(other.sgprs),
-            vcc: self.vcc || other.vcc,
-            flat_scratch: self.flat_scratch || other.flat_scratch,
-            indexes_vgprs: self.indexes_vgprs || other.indexes_vgprs,
-            indexes_sgprs: self.indexes_sgprs || other.indexes_sgprs,
+            stated: self.stated.max(other.stated),
+            limit: self.limit.min(other.limit),
+            ..self
         }
+    }
+
+    /// Above the stated count if there is room, else above the highest register in use, else in a gap below that.
+    fn first_free(&self, count: u32, align: u32) -> Option<u32> {
+        let used = end_of(&self.taken, self.file, self.limit);
+        let above = [used.max(self.stated.min(self.limit)), used]
+            .map(|first| first.next_multiple_of(align));
+        let in_gap = || {
+            self.taken.first_free(
+                self.file,
+                count.min(self.limit + 1) as u16,
+                align as u16,
+                self.limit as u16,
+            )
+        };
+        above
+            .into_iter()
+            .find(|first| first.saturating_add(count) <= self.limit)
+            .or_else(|| in_gap().map(|gap| gap.first.into()))
     }
 }
 
@@ -143,7 +185,7 @@ pub(crate) fn plan(code: &Code, wishes: &Wishes, sites: &[Site]) -> Result<Vec<R
         };
         let name = code.name(kernel);
         let functions = code.closure([kernel].into_iter());
-        let mut usage = Usage::default();
+        let mut usage = Usage::NONE;
         for &function in &functions {
             if let Some(offset) = code.unknown_call(function) {
                 let message = format!(
@@ -155,18 +197,21 @@ pub(crate) fn plan(code: &Code, wishes: &Wishes, sites: &[Site]) -> Result<Vec<R
             if !usages.contains_key(&function) {
                 code.require_decoded(function)?;
             }
-            usage = usage.join(
-                *usages
+            usage.add(
+                usages
                     .entry(function)
                     .or_insert_with(|| Usage::of(code, function)),
             );
         }
         for initial in settings.descriptor.initial_registers() {
-            match initial.file {
-                RegisterFile::Vgpr => usage.vgprs = usage.vgprs.max(initial.first + initial.count),
-                RegisterFile::Sgpr => usage.sgprs = usage.sgprs.max(initial.first + initial.count),
-                _ => {}
-            }
+            let file = match initial.file {
+                RegisterFile::Vgpr => File::Vgpr,
+                RegisterFile::Sgpr => File::Scalar,
+                _ => continue,
+            };
+            usage
+                .named
+                .insert(registers(file, initial.first, initial.count), None);
         }
         let narrow = |count: u64| u32::try_from(count).ok();
         let count =
@@ -199,24 +244,12 @@ pub(crate) fn plan(code: &Code, wishes: &Wishes, sites: &[Site]) -> Result<Vec<R
     }
     // A snippet in a function is the same for every kernel that calls it, and so must its registers be.
     let shared = || candidates.iter().filter(|candidate| candidate.is_shared);
-    let shared_firsts = (
-        shared().map(Candidate::first_vgpr).max(),
-        shared().map(Candidate::first_sgpr).max(),
-    );
+    let shared_rooms = [Candidate::vgpr_room, Candidate::sgpr_room]
+        .map(|room| shared().map(room).reduce(Room::joined));
     candidates
         .into_iter()
-        .map(|candidate| candidate.reserve(shared_firsts))
+        .map(|candidate| candidate.reserve(&shared_rooms))
         .collect()
-}
-
-/// Where a range of `count` registers starts. It goes above what the metadata states too, if there is room for that.
-fn first_free(used: u32, stated: u32, count: u32, align: u32, limit: u32) -> u32 {
-    let above_stated = used.max(stated.min(limit)).next_multiple_of(align);
-    if above_stated.saturating_add(count) <= limit {
-        above_stated
-    } else {
-        used.next_multiple_of(align)
-    }
 }
 
 impl Candidate<'_> {
@@ -226,134 +259,163 @@ impl Candidate<'_> {
 
     fn agprs(&self) -> u32 {
         let allocated = self.settings.descriptor.agprs();
-        if self.usage.indexes_vgprs && self.usage.agprs != 0 {
-            allocated
-        } else {
-            self.usage.agprs.max(self.stated_agprs.min(allocated))
+        match end_of(&self.usage.named, File::Agpr, NAMED_VGPRS) {
+            1.. if self.usage.indexes_vgprs => allocated,
+            used => used.max(self.stated_agprs.min(allocated)),
         }
     }
 
-    /// How many registers the kernel can have as `v0` and up.
-    fn vgpr_limit(&self) -> u32 {
-        match self.settings.descriptor.accum_offset() {
-            Some(_) => NAMED_VGPRS
-                .min((self.hardware().max_vgprs - self.agprs()) / ACCUM_GRANULE * ACCUM_GRANULE),
-            None => self.hardware().max_vgprs,
+    fn vgpr_room(&self) -> Room {
+        let (descriptor, agprs, most) = (
+            &self.settings.descriptor,
+            self.agprs(),
+            self.hardware().max_vgprs,
+        );
+        let mut taken = self.usage.named.clone();
+        if self.usage.indexes_vgprs {
+            taken.insert(registers(File::Vgpr, 0, descriptor.arch_vgprs()), None);
         }
-    }
-
-    fn first_vgpr(&self) -> u32 {
-        let descriptor = &self.settings.descriptor;
-        let used = if self.usage.indexes_vgprs {
-            descriptor.arch_vgprs()
-        } else {
-            self.usage.vgprs
+        let (stated, limit) = match descriptor.accum_offset() {
+            Some(offset) => (
+                self.stated_vgprs.saturating_sub(agprs).min(offset),
+                NAMED_VGPRS.min((most - agprs) / ACCUM_GRANULE * ACCUM_GRANULE),
+            ),
+            // On gfx908 the count is the larger of the two files'.
+            None if agprs >= self.stated_vgprs => (0, most),
+            None => (self.stated_vgprs, most),
         };
-        let stated = match descriptor.accum_offset() {
-            Some(offset) => self.stated_vgprs.saturating_sub(self.agprs()).min(offset),
-            None if self.agprs() >= self.stated_vgprs => 0,
-            None => self.stated_vgprs,
-        };
-        // Only these GPUs want a pair of VGPRs at an even number.
-        let processor = descriptor.target().processor;
-        let aligned =
-            self.wish.vgprs > 1 && (processor.has_unified_vgprs() || processor.is_gfx125_family());
-        first_free(
-            used,
+        Room {
+            file: File::Vgpr,
+            taken,
             stated,
-            self.wish.vgprs,
-            if aligned { 2 } else { 1 },
-            self.vgpr_limit(),
+            limit,
+        }
+    }
+
+    /// Whether the code uses VCC, and the special registers between that and the numbered ones.
+    fn uses_special(&self) -> (bool, bool) {
+        let numbered = self.hardware().addressable_sgprs;
+        let uses = |first, end: u16| {
+            self.usage
+                .named
+                .overlaps(registers(File::Scalar, first, u32::from(end) - first), None)
+        };
+        (
+            uses(scalar::VCC_LO.into(), scalar::VCC_HI + 1),
+            uses(numbered, scalar::VCC_LO),
         )
     }
 
     /// A snippet may use VCC where the kernel does not.
     fn special_sgprs(&self) -> u32 {
+        let (vcc, flat_scratch) = self.uses_special();
         special_sgprs(
             &self.settings.descriptor.target(),
-            self.usage.vcc || self.wish.takes_snippets,
-            self.usage.flat_scratch,
+            vcc || self.wish.takes_snippets,
+            flat_scratch,
         )
     }
 
-    fn sgpr_limit(&self) -> u32 {
-        let addressable = self.hardware().addressable_sgprs;
+    fn sgpr_room(&self) -> Room {
+        let (mut descriptor, (vcc, flat_scratch)) = (self.settings.descriptor, self.uses_special());
+        let mut taken = self.usage.named.clone();
+        if self.usage.indexes_sgprs {
+            taken.insert(
+                registers(File::Scalar, 0, descriptor.usable_sgprs(vcc, flat_scratch)),
+                None,
+            );
+        }
+        let stated = self.stated_sgprs.saturating_sub(special_sgprs(
+            &descriptor.target(),
+            vcc,
+            flat_scratch,
+        ));
         // Where the whole allocation can be named, the special registers come out of it.
-        let holds_special = self
-            .settings
-            .descriptor
-            .clone()
-            .set_sgprs(addressable + self.special_sgprs())
-            .is_ok();
-        if holds_special {
-            addressable
+        let (numbered, special) = (self.hardware().addressable_sgprs, self.special_sgprs());
+        let limit = if descriptor.set_sgprs(numbered + special).is_ok() {
+            numbered
         } else {
-            addressable - self.special_sgprs()
+            numbered - special
+        };
+        Room {
+            file: File::Scalar,
+            taken,
+            stated,
+            limit,
         }
     }
 
-    fn first_sgpr(&self) -> u32 {
-        let (descriptor, usage) = (&self.settings.descriptor, &self.usage);
-        let used = if usage.indexes_sgprs {
-            descriptor.usable_sgprs(usage.vcc, usage.flat_scratch)
-        } else {
-            usage.sgprs
-        };
-        let stated = self.stated_sgprs.saturating_sub(special_sgprs(
-            &descriptor.target(),
-            usage.vcc,
-            usage.flat_scratch,
-        ));
-        first_free(
-            used,
-            stated,
-            self.wish.sgprs,
-            1 << self.wish.sgprs.clamp(1, 4).ilog2(),
-            self.sgpr_limit(),
-        )
-    }
-
-    fn range(&self, file: &str, first: u32, count: u32, limit: u32) -> Result<Range> {
-        if count == 0 || first.saturating_add(count) <= limit {
+    fn range(&self, room: &Room, count: u32, align: u32) -> Result<Range> {
+        if let Some(first) = room.first_free(count, align) {
             return Ok(Range {
                 first,
                 count,
                 total: 0,
             });
+        } else if count == 0 {
+            return Ok(Range::default());
         }
-        let (name, free, gpu) = (
+        let (name, limit, gpu) = (
             self.name,
-            limit.saturating_sub(first),
+            room.limit,
             self.settings.descriptor.target().processor.name,
         );
+        let file = if room.file == File::Vgpr {
+            "VGPRs"
+        } else {
+            "SGPRs"
+        };
         let users = if self.is_shared {
             "it and the kernels that share its functions use"
         } else {
             "it uses"
         };
+        let used = room.taken.count(room.file, limit as u16);
+        let aligned = |gap: Registers| {
+            (gap.first + gap.count).saturating_sub(gap.first.next_multiple_of(align as u16))
+        };
+        let longest = room
+            .taken
+            .gaps(room.file, limit as u16)
+            .map(aligned)
+            .max()
+            .unwrap_or(0);
+        let free = format!(
+            "the longest free run{} has {longest}",
+            if align > 1 {
+                format!(" from a multiple of {align}")
+            } else {
+                String::new()
+            }
+        );
         Err(Error::new(format!(
-            "{count} {file}s do not fit in `{name}`: {users} {first} of the {limit} that it can have on {gpu}, which leaves {free}"
+            "{count} {file} do not fit in `{name}`: {users} {used} of the {limit} that it can have on {gpu}, and {free}"
         )))
     }
 
-    fn reserve(mut self, shared_firsts: (Option<u32>, Option<u32>)) -> Result<Reservation> {
-        let (shared_vgpr, shared_sgpr) = if self.is_shared {
-            shared_firsts
-        } else {
-            (None, None)
-        };
+    fn reserve(mut self, shared_rooms: &[Option<Room>; 2]) -> Result<Reservation> {
+        let [vgpr_room, sgpr_room] = shared_rooms
+            .clone()
+            .map(|room| room.filter(|_| self.is_shared));
+        // Only these GPUs want a pair of VGPRs at an even number.
+        let processor = self.settings.descriptor.target().processor;
+        let paired =
+            self.wish.vgprs > 1 && (processor.has_unified_vgprs() || processor.is_gfx125_family());
         let mut vgprs = self.range(
-            "VGPR",
-            shared_vgpr.unwrap_or(self.first_vgpr()),
+            &vgpr_room.unwrap_or_else(|| self.vgpr_room()),
             self.wish.vgprs,
-            self.vgpr_limit(),
+            if paired { 2 } else { 1 },
         )?;
         let mut sgprs = self.range(
-            "SGPR",
-            shared_sgpr.unwrap_or(self.first_sgpr()),
+            &sgpr_room.unwrap_or_else(|| self.sgpr_room()),
             self.wish.sgprs,
-            self.sgpr_limit(),
+            1 << self.wish.sgprs.clamp(1, 4).ilog2(),
         )?;
+        let used_sgprs = end_of(
+            &self.usage.named,
+            File::Scalar,
+            self.hardware().addressable_sgprs,
+        );
         let (agprs, special, name) = (self.agprs(), self.special_sgprs(), self.name);
         let refused = |error: wavesmith_abi::Error| {
             Error::new(format!(
@@ -378,7 +440,7 @@ impl Candidate<'_> {
             vgprs.total = needed.max(self.stated_vgprs);
         }
         if sgprs.count != 0 {
-            let needed = sgprs.first + sgprs.count + special;
+            let needed = used_sgprs.max(sgprs.first + sgprs.count) + special;
             if needed > descriptor.sgprs() {
                 descriptor.set_sgprs(needed).map_err(refused)?;
             }

@@ -1,6 +1,8 @@
 //! Looks at the result for what could not be known from the plan.
 
-use wavesmith_check::{Baseline, Checker, Finding, Severity};
+use std::collections::HashSet;
+
+use wavesmith_check::{Checker, Finding, Place, Severity};
 use wavesmith_isa::File;
 use wavesmith_program::Program;
 
@@ -52,12 +54,32 @@ pub(crate) fn snippets_are_safe(
         let mut findings = after.check(&rebuilt.functions()[index], rebuilt.graph(index));
         findings.retain(|finding| finding.severity == Severity::Error);
         if !findings.is_empty() {
-            let mut baseline = Baseline::default();
-            before
-                .check(&code.functions()[index], code.graph(index))
+            let (old, new) = (&code.functions()[index], &rebuilt.functions()[index]);
+            let offset = |place: &Place| place.location.map(|at| at.offset);
+            let known = before.check(old, code.graph(index));
+            let known: HashSet<_> = known
                 .iter()
-                .for_each(|finding| baseline.add(finding));
-            baseline.subtract_from(&mut findings);
+                .map(|finding| (finding.rule, offset(&finding.place)))
+                .collect();
+            let placed = placed(code, sites);
+            // Nothing for a place inside a site.
+            let original = |place: &Place| {
+                let distance = offset(place)?.checked_sub(new.entry)?;
+                match placed[..placed.partition_point(|&(_, start)| start <= distance)].last() {
+                    Some((site, start)) => {
+                        Some(site.offset + (distance - start).checked_sub(site.bytes.len() as u64)?)
+                    }
+                    None => Some(old.entry + distance),
+                }
+            };
+            let is_old = |finding: &Finding| {
+                known.contains(&(finding.rule, original(&finding.place)))
+                    && finding
+                        .producer
+                        .as_ref()
+                        .is_none_or(|producer| original(producer).is_some())
+            };
+            findings.retain(|finding| !is_old(finding));
         }
         if let Some(finding) = findings.first() {
             return Err(blame(code, rebuilt, options, sites, finding));

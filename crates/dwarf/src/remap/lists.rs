@@ -22,21 +22,22 @@ enum Entry {
 impl Entry {
     /// The two sections number them alike, but for the default entry that only location lists have.
     fn numbered(section: SectionKind, number: u8) -> Option<Self> {
-        use Entry::*;
-        let all = [
-            End,
-            IndexedBase,
-            IndexedStartAndEnd,
-            IndexedStartAndLength,
-            Offsets,
-            Default,
-            Base,
-            StartAndEnd,
-            StartAndLength,
-        ];
-        all.into_iter()
-            .filter(|&entry| entry != Default || section == SectionKind::Loclists)
-            .nth(usize::from(number))
+        let lacks_default =
+            section == SectionKind::Rnglists && number >= gimli::DW_LLE_default_location.0;
+        Some(
+            match gimli::DwLle(number.checked_add(lacks_default.into())?) {
+                gimli::DW_LLE_end_of_list => Self::End,
+                gimli::DW_LLE_base_addressx => Self::IndexedBase,
+                gimli::DW_LLE_startx_endx => Self::IndexedStartAndEnd,
+                gimli::DW_LLE_startx_length => Self::IndexedStartAndLength,
+                gimli::DW_LLE_offset_pair => Self::Offsets,
+                gimli::DW_LLE_default_location => Self::Default,
+                gimli::DW_LLE_base_address => Self::Base,
+                gimli::DW_LLE_start_end => Self::StartAndEnd,
+                gimli::DW_LLE_start_length => Self::StartAndLength,
+                _ => return None,
+            },
+        )
     }
 }
 

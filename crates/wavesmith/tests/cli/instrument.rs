@@ -195,8 +195,8 @@ fn reserved_registers_lie_above_those_of_callees() {
     assert!(scratch.text("out.s").contains(".amdhsa_next_free_vgpr 32"));
     instrument(&scratch, "--reserve-vgprs 234")
         .exits(1)
-        .says("uses 23 of the 256")
-        .says("leaves 233");
+        .says("uses 3 of the 256")
+        .says("has 233");
     instrument(&scratch, "--reserve-sgprs 60")
         .exits(1)
         .says("of the 102");
@@ -208,6 +208,33 @@ fn reserved_registers_lie_above_those_of_callees() {
         .exits(1)
         .says("callee")
         .says("not known");
+}
+
+#[test]
+fn a_gap_serves_when_the_highest_registers_are_taken() {
+    let scratch = kernel(
+        "gfx900",
+        "v_mov_b32 v255, s101; v_mov_b32 v2, s1; s_endpgm",
+        "",
+    );
+    instrument(&scratch, "--reserve-vgprs 4 --reserve-sgprs 4")
+        .ok()
+        .says("v[3:6] and s[4:7]");
+    let indexed = kernel("gfx803", "v_movreld_b32 v0, v255; s_endpgm", "");
+    instrument(&indexed, "--reserve-vgprs 1")
+        .exits(1)
+        .says("uses 256 of the 256");
+}
+
+#[test]
+fn a_mistake_that_the_kernel_had_is_not_blamed_on_a_snippet() {
+    let scratch = kernel(
+        "gfx900",
+        "v_readfirstlane_b32 s4, v0; s_sleep 0; buffer_load_dword v1, off, s[0:3], s4; s_endpgm",
+        "",
+    );
+    scratch.run("wavesmith check k.s").exits(1);
+    snippet(&scratch, "--at s_sleep", "s_nop 0").ok();
 }
 
 #[test]
