@@ -29,6 +29,18 @@ pub struct Attempt {
     pub wave_sizes: HashMap<Vec<u8>, WaveSize>,
     /// LLVM 16's `.altmacro`.
     pub parameters_need_backslash: bool,
+    /// Count registers from the first instruction on, though no file is seen to name a counter by then.
+    pub counts_registers: bool,
+}
+
+/// What one pass over the source gave.
+#[derive(Default)]
+pub struct Reading<'a> {
+    pub assembly: Assembly<'a>,
+    /// The other ways of reading it that are worth a try if it has errors.
+    pub others: Vec<Attempt>,
+    /// A register counter was read after instructions that were not counted, so the result is void.
+    pub lacked_counts: bool,
 }
 
 /// Where reading goes on after this statement, if not with the next one.
@@ -69,8 +81,8 @@ pub struct Assembler<'a, 'o> {
     pub notes: NoteAssembler,
     pub debug: Debug,
     pub instruction_sites: Vec<(Position, Site)>,
-    /// The expressions of this statement, and how a listing shows them.
-    pub echoes: Vec<(Range<usize>, Vec<u8>)>,
+    /// While a directive is read that a listing will show: its expressions, and how they are shown.
+    pub echoes: Option<Vec<(Range<usize>, Vec<u8>)>>,
 
     pub reports: Reports,
     pub out: Assembly<'a>,
@@ -102,39 +114,38 @@ impl<'a, 'o> Assembler<'a, 'o> {
             notes: NoteAssembler::new(options.limits.nesting),
             debug: Debug::new(&options.debug),
             instruction_sites: Vec::new(),
-            echoes: Vec::new(),
+            echoes: None,
             reports: Reports::default(),
             out: Assembly::default(),
         }
     }
 
-    /// The result, and the other ways of reading the source that are worth a try if it has errors.
-    pub fn assemble(mut self, name: &str, text: &'a [u8]) -> (Assembly<'a>, Vec<Attempt>) {
+    
+    pub fn assemble(mut self, name: &str, text: &'a [u8]) -> Reading<'a> {
         let Some(file) = self.sources.add(name.to_owned(), text.into()) else {
             let message = format!("{name} is larger than 4 GiB, the most that a source can be");
             self.out.diagnostics.push(Diagnostic::error(message));
-            return (self.out, Vec::new());
+            return Reading { assembly: self.out, ..Reading::default() };
         };
-        let frame = Frame::new(Text::File(file), Kind::File { again: false }, 0, 0);
+        self.machine.look_for_counters(file.text());
+let frame = Frame::new(Text::File(file), Kind::File { again: false }, 0, 0);
         self.input.frames.push(frame);
         self.start();
         self.read();
         self.finish();
         let others = self.other_attempts();
         self.out.source_map.sources = self.sources;
-        (self.out, others)
-    }
+        Reading { assembly: self.out, others, lacked_counts: self.machine.lacked_counts } }
 
     fn other_attempts(&mut self) -> Vec<Attempt> {
         let mut others = Vec::new();
         if self.reports.any_error && !self.reports.stopped {
             others.extend(self.machine.wave_sizes_to_try().map(|wave_sizes| Attempt {
-                wave_sizes,
-                parameters_need_backslash: false,
+                wave_sizes, ..self.attempt.clone()
             }));
         }
         if self.reports.any_error && self.macros.replaced_bare_parameter {
-            let bases = std::iter::once(Attempt::default()).chain(others.clone());
+            let bases = std::iter::once(self.attempt.clone()).chain(others.clone());
             others.extend(bases.map(|base| Attempt {
                 parameters_need_backslash: true,
                 ..base

@@ -24,7 +24,7 @@ impl Assembler<'_, '_> {
             Err(error) => return Err(self.instruction_error(error, cursor.text, mnemonic)),
         };
         cursor.at = mnemonic.start + parsed.end;
-        self.machine.note_registers(parsed.inst.register_ends());
+        self.machine.note_registers(&parsed.inst);
         if parsed.fixup.is_some() || parsed.warning.is_some() || self.watches_instructions() {
             return self.unusual_instruction(&parsed, cursor, mnemonic);
         }

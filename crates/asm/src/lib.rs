@@ -17,6 +17,7 @@ mod layout;
 mod listing;
 mod machine;
 mod macros;
+mod name;
 mod options;
 mod report;
 mod scan;
@@ -34,7 +35,7 @@ pub use options::{
 pub use source::Site;
 pub use source_map::{InstructionSite, LineRow, SourceMap};
 
-use assembler::{Assembler, Attempt};
+use assembler::{Assembler, Attempt, Reading};
 
 /// Assembles `text`, which messages call `name`. Mistakes come back in [`Assembly::diagnostics`].
 ///
@@ -47,12 +48,17 @@ pub fn assemble<'a>(
     loader: &mut dyn Loader,
 ) -> Assembly<'a> {
     let errors = |a: &Assembly| a.diagnostics.iter().filter(|d| d.is_error()).count();
-    let mut read =
-        |attempt: &Attempt| Assembler::new(options, attempt, loader).assemble(name, text);
-    let (mut best, others) = read(&Attempt::default());
+    let mut read = |attempt: &Attempt| {
+        let mut once = |attempt: &Attempt| Assembler::new(options, attempt, loader).assemble(name, text);
+        match once(attempt) {
+            reading if reading.lacked_counts => once(&Attempt { counts_registers: true, ..attempt.clone() }),
+            reading => reading,
+        }
+    };
+    let Reading { assembly: mut best, others, .. } = read(&Attempt::default());
     for attempt in &others {
         if errors(&best) > 0 {
-            let (other, _) = read(attempt);
+            let other = read(attempt).assembly;
             if errors(&other) < errors(&best) {
                 best = other;
             }

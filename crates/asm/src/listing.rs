@@ -7,6 +7,7 @@ use wavesmith_object::elf::ELFOSABI_AMDGPU_HSA;
 
 use crate::Listing;
 use crate::assembler::Assembler;
+use crate::diagnostic::Result;
 use crate::expr::{ExprId, Value, push_name};
 use crate::scan::{Cursor, Word};
 use crate::symbols::SymbolId;
@@ -72,7 +73,6 @@ impl Assembler<'_, '_> {
 
     #[cold]
     pub fn list_assignment(&mut self, name: Word, value: Value) {
-        self.echoes.clear();
         self.out.printed.extend_from_slice(b".set ");
         push_name(&mut self.out.printed, name.text);
         self.out.printed.extend_from_slice(b", ");
@@ -83,7 +83,6 @@ impl Assembler<'_, '_> {
 
     #[cold]
     pub fn list_integer(&mut self, size: u8, value: Value) {
-        self.echoes.clear();
         let name = ["\t.byte\t", "\t.short\t", "\t.long\t", "\t.quad\t"][size.ilog2() as usize];
         self.out.printed.extend(name.bytes());
         self.expressions
@@ -139,12 +138,23 @@ impl Assembler<'_, '_> {
     pub fn echo_as(&mut self, span: Range<usize>, value: Value) {
         let mut text = Vec::new();
         self.expressions.print(value, &self.symbols, &mut text);
-        self.echoes.push((span, text));
+        self.echoes.get_or_insert_default().push((span, text));
+    }
+
+    /// Has `read` read the rest of the directive `name`, and shows it in the listing if there is one.
+    #[inline]
+    pub fn echoed<'t>(&mut self, cursor: &mut Cursor<'t>, name: Word, read: impl FnOnce(&mut Self, &mut Cursor<'t>) -> Result) -> Result {
+        self.echoes = self.is_listing().then(Vec::new);
+        let outcome = read(self, cursor).and_then(|()| cursor.expect_end());
+        if let (Some(echoes), Ok(())) = (self.echoes.take(), &outcome) {
+            self.echo(name, cursor, echoes);
+        }
+        outcome
     }
 
     /// Prints the statement from `name` to the cursor as it was written, but for its expressions.
     #[cold]
-    pub fn echo(&mut self, name: Word, cursor: &Cursor) {
+    fn echo(&mut self, name: Word, cursor: &Cursor, echoes: Vec<(Range<usize>, Vec<u8>)>) {
         let out = &mut self.out.printed;
         out.push(b'\t');
         out.extend_from_slice(name.text);
@@ -159,10 +169,7 @@ impl Assembler<'_, '_> {
         } else {
             copied = name.span().end;
         }
-        for (span, text) in self
-            .echoes
-            .drain(..)
-            .filter(|(span, _)| span.start >= name.start)
+        for (span, text) in echoes
         {
             out.extend_from_slice(cursor.text.get(copied..span.start).unwrap_or_default());
             out.extend(text);

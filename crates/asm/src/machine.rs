@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use wavesmith_isa::{Habits, Isa, RegisterEnds};
+use wavesmith_isa::{Habits, Inst, Isa, RegisterEnds};
 use wavesmith_object::elf::ELFOSABI_AMDGPU_HSA;
 use wavesmith_target::{Processor, Setting, Target, WaveSize};
 
@@ -30,6 +30,10 @@ pub struct Machine {
     pub declared_wave_sizes: HashMap<Vec<u8>, WaveSize>,
     /// The registers named since the counters were last set.
     pub registers: RegisterEnds,
+    /// Counting takes a tenth of the time, and is left out until some file may name a counter.
+    counts_registers: bool,
+    missed_registers: bool,
+    pub lacked_counts: bool,
 }
 
 impl Machine {
@@ -46,7 +50,7 @@ impl Machine {
             habits: Habits::default(),
             descriptors_decide: options.dialect == Dialect::Native,
             declared_wave_sizes: HashMap::default(),
-            registers: RegisterEnds::default(),
+            registers: RegisterEnds::default(), counts_registers: attempt.counts_registers, missed_registers: false, lacked_counts: false,
         };
         machine.update();
         machine
@@ -124,8 +128,18 @@ impl Machine {
         )
     }
 
+    pub fn look_for_counters(&mut self, text: &[u8]) {
+        let names = |prefix: &[u8]| memchr::memmem::find(text, prefix).is_some();
+        self.counts_registers = self.counts_registers || names(b".amdgcn.next_") || names(b".kernel.");
+    }
+
     #[inline]
-    pub fn note_registers(&mut self, named: RegisterEnds) {
+    pub fn note_registers(&mut self, inst: &Inst) {
+        if !self.counts_registers {
+            self.missed_registers = true;
+            return;
+        }
+        let named = inst.register_ends();
         self.registers.vgpr = self.registers.vgpr.max(named.vgpr);
         self.registers.agpr = self.registers.agpr.max(named.agpr);
         self.registers.sgpr = self.registers.sgpr.max(named.sgpr);
@@ -249,6 +263,10 @@ impl Assembler<'_, '_> {
     pub fn symbol(&mut self, name: &[u8]) -> SymbolId {
         self.symbols.find(name).unwrap_or_else(|| {
             let definition = self.predefined(name).unwrap_or(Definition::Undefined);
+            if let Definition::Counter(_) = definition {
+                self.machine.counts_registers = true;
+                self.machine.lacked_counts |= self.machine.missed_registers;
+            }
             self.symbols.insert(name, definition)
         })
     }

@@ -35,7 +35,6 @@ impl Assembler<'_, '_> {
     /// Records an error in the text being read; `line` starts at the statement.
     #[cold]
     pub fn report(&mut self, error: Error, line: &[u8]) {
-        self.echoes.clear();
         self.reports.any_error = true;
         if !self.input.top().is_file() {
             self.reports.in_expansions += 1;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::diagnostic::{Error, Help, Result, error, shown};
 
+use crate::name::common_prefix;
+
 const STARTS_NAME: u8 = 1;
 const IN_NAME: u8 = 2;
 
@@ -163,7 +165,17 @@ impl<'t> Cursor<'t> {
     pub fn word(&mut self) -> Word<'t> {
         let start = self.at.min(self.text.len());
         let rest = &self.text[start..];
-        let length = rest.iter().position(|&b| !in_name(b)).unwrap_or(rest.len());
+        let mut length = 0;
+        while let Some(&bytes) = rest[length..].first_chunk() {
+            let common = common_prefix(bytes);
+            length += common;
+            if common < bytes.len() {
+                break;
+            }
+        }
+        while rest.get(length).is_some_and(|&byte| in_name(byte)) {
+            length += 1;
+        }
         self.at += length;
         Word {
             text: &rest[..length],

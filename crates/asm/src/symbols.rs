@@ -3,10 +3,12 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use wavesmith_object::elf::STB_LOCAL;
 
 use crate::expr::{AliasId, Value};
+use crate::name::Ends;
 use crate::sections::Position;
 use crate::source::Site;
 
@@ -99,34 +101,56 @@ pub struct NumericLabel {
     pub next: Option<SymbolId>,
 }
 
+struct Entry {
+    ends: Ends,
+    id: SymbolId,
+}
+
+struct Hasher {
+    long: RandomState,
+    seed: u64,
+}
+
+impl Default for Hasher {
+    fn default() -> Hasher {
+        let long = RandomState::default();
+        Hasher { seed: long.hash_one(0u8), long }
+    }
+}
+
+impl Hasher {
+    #[inline(always)]
+    fn hash(&self, name: &[u8], ends: Ends) -> u64 {
+        match name.len() <= Ends::WHOLE {
+            true => ends.hash(self.seed),
+            false => self.long.hash_one(name),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Symbols {
     all: Vec<Symbol>,
     names: Vec<u8>,
-    by_name: HashTable<SymbolId>,
-    hasher: foldhash::fast::RandomState,
+    by_name: HashTable<Entry>, hasher: Hasher,
     pub numeric: HashMap<u64, NumericLabel>,
     temporaries: i64,
 }
 
 impl Symbols {
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
-        let hash = self.hasher.hash_one(name);
-        // Names are short, and a call to `memcmp` costs more than comparing them.
-        let same =
-            |other: &[u8]| other.len() == name.len() && other.iter().zip(name).all(|(a, b)| a == b);
-        self.by_name.find(hash, |&id| same(self.name(id))).copied()
+        let ends = Ends::of(name);
+        let same = |entry: &Entry| entry.ends == ends && (name.len() <= Ends::WHOLE || self.name(entry.id) == name);
+        self.by_name.find(self.hasher.hash(name, ends), same).map(|entry| entry.id)
     }
 
     /// Adds a name that is not in the table.
     pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
-        let id = self.push(name, definition, Presence::Unlisted);
-        let hash = self.hasher.hash_one(name);
-        self.by_name.insert_unique(hash, id, |other| {
-            let (start, end) = self.all[other.index()].name;
-            self.hasher
-                .hash_one(&self.names[start as usize..end as usize])
+        let (id, ends) = (self.push(name, definition, Presence::Unlisted), Ends::of(name));
+        self.by_name.insert_unique(self.hasher.hash(name, ends), Entry { ends, id }, |entry| {
+            let (start, end) = self.all[entry.id.index()].name;
+            self.hasher.hash(&self.names[start as usize..end as usize], entry.ends)
         });
         id
     }
@@ -173,9 +197,9 @@ impl Symbols {
             self[old].binding = None;
         }
         self.all.push(copy);
-        let hash = self.hasher.hash_one(self.name(old));
-        if let Some(entry) = self.by_name.find_mut(hash, |&id| id == old) {
-            *entry = new;
+        let hash = self.hasher.hash(self.name(old), Ends::of(self.name(old)));
+        if let Some(entry) = self.by_name.find_mut(hash, |entry| entry.id == old) {
+            entry.id = new;
         }
         new
     }
@@ -213,8 +237,8 @@ impl Symbols {
 
     /// The names that a mistyped one may have been meant for.
     pub fn defined_names(&self) -> impl Iterator<Item = &[u8]> {
-        let defined = self.by_name.iter().filter(|&&id| self[id].is_defined());
-        defined.map(|&id| self.name(id))
+        let defined = self.by_name.iter().filter(|entry| self[entry.id].is_defined());
+        defined.map(|entry| self.name(entry.id))
     }
 }
 

@@ -71,7 +71,6 @@ impl Assembler<'_, '_> {
             }
         };
         cursor.expect_end()?;
-        self.echoes.clear();
         Ok(holds)
     }
 

@@ -219,8 +219,8 @@ impl Assembler<'_, '_> {
     }
 
     pub(super) fn kernel_code_field(&mut self, cursor: &mut Cursor, name: Word) -> Result {
-        self.block_directive(cursor, name, &name.to_string().to_ascii_lowercase())?;
-        self.end_plain(cursor, name)
+        let lower = name.to_string().to_ascii_lowercase();
+ self.echoed(cursor, name, |this, cursor| this.block_directive(cursor, name, &lower))
     }
 
     /// A field of the open block, or its end; `lower` is `name` in lower case.

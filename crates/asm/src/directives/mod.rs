@@ -25,7 +25,7 @@ impl Assembler<'_, '_> {
     #[inline]
     pub fn directive(&mut self, cursor: &mut Cursor, name: Word) -> Result {
         let Some(directive) = Directive::named(name.text) else {
-            return self.other_directive(cursor, name);
+            return self.echoed(cursor, name, |this, cursor| this.other_directive(cursor, name));
         };
         match directive {
             Directive::If(test) => self.open_conditional(cursor, name, test),
@@ -74,19 +74,10 @@ impl Assembler<'_, '_> {
             Directive::Target => self.target_directive(cursor),
             Directive::Plain(plain) => {
                 self.leave_block_at(name)?;
-                self.plain_directive(cursor, name, plain)?;
-                self.end_plain(cursor, name)
+                self.echoed(cursor, name, |this, cursor| this.plain_directive(cursor, name, plain))
             }
             _ => self.leave_block_at(name),
         }
-    }
-
-    fn end_plain(&mut self, cursor: &mut Cursor, name: Word) -> Result {
-        cursor.expect_end()?;
-        if self.is_listing() {
-            self.echo(name, cursor);
-        }
-        Ok(())
     }
 
     fn plain_directive(&mut self, cursor: &mut Cursor, name: Word, directive: Plain) -> Result {
@@ -153,15 +144,13 @@ impl Assembler<'_, '_> {
             if let Err(error) = self.leave_block_at(name) {
                 self.report(error, b"");
             }
-            self.metadata(cursor, name, directive)?;
+            self.metadata(cursor, name, directive)
         } else if self.block.is_some() {
-            self.block_directive(cursor, name, &lower)?;
+            self.block_directive(cursor, name, &lower)
         } else if let Some(operation) = lower.strip_prefix(".cfi_") {
-            self.frame_directive(cursor, name, operation)?;
+            self.frame_directive(cursor, name, operation)
         } else {
-            return Err(self.unknown_directive(name, &lower));
-        }
-        self.end_plain(cursor, name)
+            Err(self.unknown_directive(name, &lower)) }
     }
 
     #[cold]
@@ -234,7 +223,8 @@ impl Assembler<'_, '_> {
                 let added = self.sources.add(loaded.name, loaded.contents.into());
                 let file = added
                     .ok_or_else(|| written.error("the sources are larger than 4 GiB together"))?;
-                self.included.entry(key).or_insert(file).clone()
+                self.machine.look_for_counters(file.text());
+self.included.entry(key).or_insert(file).clone()
             }
         };
         self.enter(

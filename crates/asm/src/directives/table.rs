@@ -5,6 +5,7 @@ use wavesmith_object::elf::{
 };
 
 use super::conditional::Test;
+use crate::name::Ends;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Directive {
@@ -256,47 +257,56 @@ pub const DIRECTIVES: &[(&str, Directive)] = &[
     ),
 ];
 
-const SLOTS: usize = 1024;
+const SLOTS: usize = 512;
 const EMPTY: u8 = u8::MAX;
 
 #[inline(always)]
-const fn slot(name: &[u8]) -> usize {
-    let (middle, last) = (name[name.len() / 2] | 0x20, name[name.len() - 1] | 0x20);
-    (name.len() * 211 + middle as usize * 29 + last as usize) % SLOTS
+const fn key(name: &[u8]) -> (Ends, usize) {
+    let ends = Ends::of(name).without_case();
+    (ends, ends.hash(0) as usize % SLOTS)
 }
 
-/// Open addressing. The first rows of [`DIRECTIVES`] are the most used, and get their own slots.
-static INDEX: [u8; SLOTS] = {
-    let mut index = [EMPTY; SLOTS];
+/// The key of each row, and the rows by open addressing. The first rows are the most used, and get their own slots.
+static INDEX: ([Ends; DIRECTIVES.len()], [u8; SLOTS]) = {
+    let (mut keys, mut slots) = ([Ends::of(b""); DIRECTIVES.len()], [EMPTY; SLOTS]);
     let mut row = 0;
     assert!(DIRECTIVES.len() < EMPTY as usize);
     while row < DIRECTIVES.len() {
-        let mut at = slot(DIRECTIVES[row].0.as_bytes());
-        while index[at] != EMPTY {
+        let (ends, mut at) = key(DIRECTIVES[row].0.as_bytes());
+        while slots[at] != EMPTY {
             at = (at + 1) % SLOTS;
         }
-        index[at] = row as u8;
+        (keys[row], slots[at]) = (ends, row as u8);
         row += 1;
     }
-    index
+    (keys, slots)
 };
 
 impl Directive {
-    /// `name` is not empty.
-    #[inline]
+    #[inline(always)]
     pub fn named(name: &[u8]) -> Option<Directive> {
-        let mut at = slot(name);
+        let ((keys, slots), (ends, mut at)) = (&INDEX, key(name));
         loop {
-            let (known, directive) = DIRECTIVES.get(usize::from(INDEX[at]))?;
-            if known.len() == name.len()
-                && known
-                    .bytes()
-                    .zip(name)
-                    .all(|(a, b)| a == b.to_ascii_lowercase())
-            {
-                return Some(*directive);
+            let row = usize::from(slots[at]);
+            if *keys.get(row)? == ends {
+                let (known, directive) = DIRECTIVES[row];
+                return (name.len() <= Ends::WHOLE || name.eq_ignore_ascii_case(known.as_bytes())).then_some(directive);
             }
             at = (at + 1) % SLOTS;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_directive_is_found_in_either_case() {
+        for &(name, directive) in DIRECTIVES {
+            assert_eq!(Directive::named(name.as_bytes()), Some(directive));
+            assert_eq!(Directive::named(name.to_ascii_uppercase().as_bytes()), Some(directive));
+            assert_eq!(Directive::named(format!("{name}_").as_bytes()), None);
         }
     }
 }

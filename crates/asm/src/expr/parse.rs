@@ -16,7 +16,7 @@ impl Assembler<'_, '_> {
     pub fn expression(&mut self, cursor: &mut Cursor) -> Result<Value> {
         let start = cursor.start();
         let value = self.parse_expression(cursor, false)?;
-        if self.is_listing() {
+        if self.echoes.is_some() {
             self.echo_as(start..cursor.at, value);
         }
         Ok(value)
@@ -30,7 +30,7 @@ impl Assembler<'_, '_> {
             Value::Constant(value) => value,
             Value::Late(expression) => self.demand(expression, cursor.text, start..cursor.at)?,
         };
-        if self.is_listing() {
+        if self.echoes.is_some() {
             self.echo_as(start..cursor.at, Value::Constant(value));
         }
         Ok(value)

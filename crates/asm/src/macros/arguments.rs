@@ -45,9 +45,7 @@ pub fn plain_argument(cursor: &mut Cursor, out: &mut Vec<u8>) -> Result<bool> {
     loop {
         let byte = cursor.peek();
         if in_name(byte) {
-            out.push(byte);
-            cursor.at += 1;
-            continue;
+            out.extend_from_slice(cursor.word().text); continue;
         }
         if depth == 0 {
             let mut ahead = *cursor;

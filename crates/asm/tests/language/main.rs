@@ -140,6 +140,12 @@ fn a_long_chain_of_symbols_needs_no_deep_stack() {
 }
 
 #[test]
+fn registers_are_counted_for_a_file_that_is_included_later() {
+    let assembly = assemble("in.s", b"v_mov_b32 v6, 0\n.include \"end.inc\"", &options("gfx942"), &mut OneFile(".byte .amdgcn.next_free_vgpr"));
+    assert_eq!(assembly.image.sections[0].data[4..], [7]);
+}
+
+#[test]
 fn a_constant_set_after_its_use_is_that_constant() {
     assert_eq!(code("s_mov_b32 s0, late\nlate = 5\n", &options("gfx942")), [0xff, 0, 0x80, 0xbe, 5, 0, 0, 0]);
 }

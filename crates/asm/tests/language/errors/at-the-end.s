@@ -7,6 +7,5 @@ far:
 .byte big                       ;! does not fit 8 bits
 big = 1000
 .short again                    ;! 4 or 8 bytes
-loop = loop2 + 1                ;! in terms of itself
-loop2 = loop
+loop = loop + 1                 ;! in terms of itself
 .amdgpu_tools_insert_nops again ;! not a kernel
