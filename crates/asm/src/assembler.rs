@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use wavesmith_abi::NoteAssembler;
+use wavesmith_isa::Memo;
 use wavesmith_target::WaveSize;
 
 use crate::debug::Debug;
@@ -67,6 +68,7 @@ pub struct Assembler<'a, 'o> {
     pub conditionals: Vec<Conditional>,
 
     pub machine: Machine,
+    pub memo: Memo,
     pub symbols: Symbols,
     /// The symbols of `.addrsig_sym`, once there is an `.addrsig`.
     pub significant_symbols: Option<Vec<SymbolId>>,
@@ -103,12 +105,14 @@ impl<'a, 'o> Assembler<'a, 'o> {
             macros: Macros::default(),
             conditionals: Vec::new(),
             machine: Machine::new(options, attempt),
+            memo: Memo::default(),
             symbols: Symbols::default(),
             significant_symbols: None,
             expressions: Expressions::default(),
             sections: Sections::default(),
             fixups: Vec::new(),
-            branches: 0, next_branch_is_unpadded: false,
+            branches: 0,
+            next_branch_is_unpadded: false,
             block: None,
             late_blocks: Vec::new(),
             notes: NoteAssembler::new(options.limits.nesting),
@@ -120,28 +124,36 @@ impl<'a, 'o> Assembler<'a, 'o> {
         }
     }
 
-    
     pub fn assemble(mut self, name: &str, text: &'a [u8]) -> Reading<'a> {
         let Some(file) = self.sources.add(name.to_owned(), text.into()) else {
             let message = format!("{name} is larger than 4 GiB, the most that a source can be");
             self.out.diagnostics.push(Diagnostic::error(message));
-            return Reading { assembly: self.out, ..Reading::default() };
+            return Reading {
+                assembly: self.out,
+                ..Reading::default()
+            };
         };
         self.machine.look_for_counters(file.text());
-let frame = Frame::new(Text::File(file), Kind::File { again: false }, 0, 0);
+        let frame = Frame::new(Text::File(file), Kind::File { again: false }, 0, 0);
         self.input.frames.push(frame);
         self.start();
         self.read();
         self.finish();
         let others = self.other_attempts();
         self.out.source_map.sources = self.sources;
-        Reading { assembly: self.out, others, lacked_counts: self.machine.lacked_counts } }
+        Reading {
+            assembly: self.out,
+            others,
+            lacked_counts: self.machine.lacked_counts,
+        }
+    }
 
     fn other_attempts(&mut self) -> Vec<Attempt> {
         let mut others = Vec::new();
         if self.reports.any_error && !self.reports.stopped {
             others.extend(self.machine.wave_sizes_to_try().map(|wave_sizes| Attempt {
-                wave_sizes, ..self.attempt.clone()
+                wave_sizes,
+                ..self.attempt.clone()
             }));
         }
         if self.reports.any_error && self.macros.replaced_bare_parameter {

@@ -4,7 +4,7 @@ use wavesmith_object::{FileKind, Image, LinkOptions, Place, SectionId};
 use wavesmith_target::Target;
 
 use crate::diagnostic::suggestion;
-use crate::{Severity, Diagnostic, Site, SourceMap};
+use crate::{Diagnostic, Severity, Site, SourceMap};
 
 /// The result of [`assemble`](crate::assemble). The image is complete only without errors.
 #[derive(Debug, Default)]
@@ -71,7 +71,10 @@ impl Assembly<'_> {
         Some(Diagnostic {
             severity: Severity::Warning,
             help: Some("`wavesmith instrument` assembles the source and acts on them".to_owned()),
-            ..self.source_map.sources.error(self.tool_requests.first()?.site, None, message)
+            ..self
+                .source_map
+                .sources
+                .error(self.tool_requests.first()?.site, None, message)
         })
     }
 

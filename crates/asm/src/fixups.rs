@@ -1,6 +1,5 @@
 //! Fields whose values were not known when they were placed: each gets its number, or a relocation.
 
-
 use wavesmith_object::{Relocation, RelocationKind, RelocationTarget, SectionId};
 
 use crate::FarBranch;

@@ -19,6 +19,14 @@ impl Assembler<'_, '_> {
             _ => self.prepare_for_instruction(mnemonic)?,
         };
         let text = &cursor.text[mnemonic.start..];
+        if !self.watches_instructions()
+            && let Some((inst, end)) = self.memo.recall(isa, text)
+        {
+            cursor.at = mnemonic.start + end;
+            self.machine.note_registers(&inst);
+            self.sections.out().push_instruction(&inst);
+            return Ok(());
+        }
         let parsed = match isa.parse(text, self) {
             Ok(parsed) => parsed,
             Err(error) => return Err(self.instruction_error(error, cursor.text, mnemonic)),
@@ -28,6 +36,7 @@ impl Assembler<'_, '_> {
         if parsed.fixup.is_some() || parsed.warning.is_some() || self.watches_instructions() {
             return self.unusual_instruction(&parsed, cursor, mnemonic);
         }
+        self.memo.remember(text, &parsed);
         self.sections.out().push_instruction(&parsed.inst);
         Ok(())
     }
@@ -98,7 +107,12 @@ impl Assembler<'_, '_> {
     /// gfx10.1 takes a branch wrongly when its offset is 0x3f, so the layout may have to put a no-op after it.
     fn pad_branch(&mut self, target: ExprId, mnemonic: Word) {
         let exempt = std::mem::take(&mut self.next_branch_is_unpadded);
-        if !exempt && self.machine.processor().is_some_and(|processor| processor.version[..2] == [10, 1]) {
+        if !exempt
+            && self
+                .machine
+                .processor()
+                .is_some_and(|processor| processor.version[..2] == [10, 1])
+        {
             let site = self.site(mnemonic.start);
             self.sections.add_gap(GapKind::AfterBranch { target }, site);
         }

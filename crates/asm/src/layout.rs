@@ -5,7 +5,7 @@ use wavesmith_object::elf::SHF_GROUP;
 use crate::assembler::Assembler;
 use crate::diagnostic::{Result, error};
 use crate::expr::{ExprId, Value};
-use crate::sections::{Filler, Position, Gap, GapKind, Part, PartId, leb128_size, push_leb128};
+use crate::sections::{Filler, Gap, GapKind, Part, PartId, Position, leb128_size, push_leb128};
 
 /// Sizes that depend on each other settle in a few rounds, or never.
 const MOST_ROUNDS: usize = 1000;
@@ -19,7 +19,7 @@ impl Gap {
                 (self.value.max(0) as u64).saturating_mul(filler.unit())
             }
             GapKind::AfterBranch { .. } => self.size.max(4 * self.value as u64),
-GapKind::Org { .. } => (self.value.max(0) as u64).saturating_sub(offset),
+            GapKind::Org { .. } => (self.value.max(0) as u64).saturating_sub(offset),
             GapKind::Align { to, most, .. } => padding(offset, to, most),
         }
     }
@@ -63,7 +63,9 @@ impl Part {
         for gap in &self.gaps {
             out.extend_from_slice(&data[copied..gap.offset as usize]);
             copied = gap.offset as usize + 1;
-            match gap.kind { GapKind::AfterBranch { .. } => Filler::Nops.write(gap.size as usize, out), GapKind::Leb128 { signed, .. } => {
+            match gap.kind {
+                GapKind::AfterBranch { .. } => Filler::Nops.write(gap.size as usize, out),
+                GapKind::Leb128 { signed, .. } => {
                     push_leb128(out, gap.value, signed, gap.size as usize)
                 }
                 GapKind::Fill { filler, .. }
@@ -136,7 +138,15 @@ impl Assembler<'_, '_> {
             }
             GapKind::Org { target, .. } => self.offset_in_section(part, target),
             GapKind::Align { .. } => Ok(0),
-            GapKind::AfterBranch { target } => Ok(self.needs_no_op(Position { part, offset: gap.offset }, target).into()),
+            GapKind::AfterBranch { target } => Ok(self
+                .needs_no_op(
+                    Position {
+                        part,
+                        offset: gap.offset,
+                    },
+                    target,
+                )
+                .into()),
         };
         if !last {
             return Ok(value.unwrap_or(0));
@@ -162,10 +172,17 @@ impl Assembler<'_, '_> {
 
     /// Whether the branch that ends at `end` has the offset 0x3f, or one that only the linker will know.
     fn needs_no_op(&mut self, end: Position, target: ExprId) -> bool {
-        let Ok(value @ crate::expr::Linear { plus: Some(symbol), .. }) = self.evaluate(target) else {
+        let Ok(
+            value @ crate::expr::Linear {
+                plus: Some(symbol), ..
+            },
+        ) = self.evaluate(target)
+        else {
             return false;
         };
-        let label = self.position_of(value.plus).filter(|_| self.symbols[symbol].is_local());
+        let label = self
+            .position_of(value.plus)
+            .filter(|_| self.symbols[symbol].is_local());
         let distance = label.and_then(|label| self.sections.distance(end, label));
         distance.is_none_or(|distance| distance.wrapping_add(value.constant) == 4 * 0x3f)
     }

@@ -49,13 +49,21 @@ pub fn assemble<'a>(
 ) -> Assembly<'a> {
     let errors = |a: &Assembly| a.diagnostics.iter().filter(|d| d.is_error()).count();
     let mut read = |attempt: &Attempt| {
-        let mut once = |attempt: &Attempt| Assembler::new(options, attempt, loader).assemble(name, text);
+        let mut once =
+            |attempt: &Attempt| Assembler::new(options, attempt, loader).assemble(name, text);
         match once(attempt) {
-            reading if reading.lacked_counts => once(&Attempt { counts_registers: true, ..attempt.clone() }),
+            reading if reading.lacked_counts => once(&Attempt {
+                counts_registers: true,
+                ..attempt.clone()
+            }),
             reading => reading,
         }
     };
-    let Reading { assembly: mut best, others, .. } = read(&Attempt::default());
+    let Reading {
+        assembly: mut best,
+        others,
+        ..
+    } = read(&Attempt::default());
     for attempt in &others {
         if errors(&best) > 0 {
             let other = read(attempt).assembly;

@@ -24,7 +24,11 @@ pub fn list_instruction(inst: &Inst, listing: Listing, out: &mut Vec<u8>) -> boo
         return false;
     }
     // LLVM shows the bytes of its text, which are not always those that it read.
-    let bytes = if listing.encodings { inst.llvm_encoding() } else { Vec::new() };
+    let bytes = if listing.encodings {
+        inst.llvm_encoding()
+    } else {
+        Vec::new()
+    };
     end_line(&bytes, 0..0, listing, start, out);
     true
 }
@@ -143,7 +147,12 @@ impl Assembler<'_, '_> {
 
     /// Has `read` read the rest of the directive `name`, and shows it in the listing if there is one.
     #[inline]
-    pub fn echoed<'t>(&mut self, cursor: &mut Cursor<'t>, name: Word, read: impl FnOnce(&mut Self, &mut Cursor<'t>) -> Result) -> Result {
+    pub fn echoed<'t>(
+        &mut self,
+        cursor: &mut Cursor<'t>,
+        name: Word,
+        read: impl FnOnce(&mut Self, &mut Cursor<'t>) -> Result,
+    ) -> Result {
         self.echoes = self.is_listing().then(Vec::new);
         let outcome = read(self, cursor).and_then(|()| cursor.expect_end());
         if let (Some(echoes), Ok(())) = (self.echoes.take(), &outcome) {
@@ -169,8 +178,7 @@ impl Assembler<'_, '_> {
         } else {
             copied = name.span().end;
         }
-        for (span, text) in echoes
-        {
+        for (span, text) in echoes {
             out.extend_from_slice(cursor.text.get(copied..span.start).unwrap_or_default());
             out.extend(text);
             copied = span.end;

@@ -50,7 +50,10 @@ impl Machine {
             habits: Habits::default(),
             descriptors_decide: options.dialect == Dialect::Native,
             declared_wave_sizes: HashMap::default(),
-            registers: RegisterEnds::default(), counts_registers: attempt.counts_registers, missed_registers: false, lacked_counts: false,
+            registers: RegisterEnds::default(),
+            counts_registers: attempt.counts_registers,
+            missed_registers: false,
+            lacked_counts: false,
         };
         machine.update();
         machine
@@ -130,7 +133,8 @@ impl Machine {
 
     pub fn look_for_counters(&mut self, text: &[u8]) {
         let names = |prefix: &[u8]| memchr::memmem::find(text, prefix).is_some();
-        self.counts_registers = self.counts_registers || names(b".amdgcn.next_") || names(b".kernel.");
+        self.counts_registers =
+            self.counts_registers || names(b".amdgcn.next_") || names(b".kernel.");
     }
 
     #[inline]

@@ -15,7 +15,8 @@ pub fn common_prefix(bytes: [u8; 8]) -> usize {
     let all = u64::from_le_bytes(bytes);
     let low = all & !HIGH_BITS;
     let letters = within(low | (0x20 * ONES), b'a', b'z');
-    let common = letters | within(low, b'0', b'9') | within(low, b'_', b'_') | within(low, b'.', b'.');
+    let common =
+        letters | within(low, b'0', b'9') | within(low, b'_', b'_') | within(low, b'.', b'.');
     ((!common | all) & HIGH_BITS).trailing_zeros() as usize / 8
 }
 
@@ -32,27 +33,43 @@ impl Ends {
 
     #[inline(always)]
     pub const fn of(name: &[u8]) -> Ends {
-        let (first, last) = if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
-            (u64::from_le_bytes(*first), u64::from_le_bytes(*last))
-        } else if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
-            (u32::from_le_bytes(*first) as u64, u32::from_le_bytes(*last) as u64)
-        } else if let (Some(first), Some(last)) = (name.first(), name.last()) {
-            (*first as u64 | (name[name.len() / 2] as u64) << 8, *last as u64)
-        } else {
-            (0, 0)
-        };
-        Ends { first, last, length: name.len() as u32 }
+        let (first, last) =
+            if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
+                (u64::from_le_bytes(*first), u64::from_le_bytes(*last))
+            } else if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
+                (
+                    u32::from_le_bytes(*first) as u64,
+                    u32::from_le_bytes(*last) as u64,
+                )
+            } else if let (Some(first), Some(last)) = (name.first(), name.last()) {
+                (
+                    *first as u64 | (name[name.len() / 2] as u64) << 8,
+                    *last as u64,
+                )
+            } else {
+                (0, 0)
+            };
+        Ends {
+            first,
+            last,
+            length: name.len() as u32,
+        }
     }
 
     /// The same for names that differ only in case. No two other characters of a name become one.
     #[inline(always)]
     pub const fn without_case(self) -> Ends {
-        Ends { first: self.first | (0x20 * ONES), last: self.last | (0x20 * ONES), length: self.length }
+        Ends {
+            first: self.first | (0x20 * ONES),
+            last: self.last | (0x20 * ONES),
+            length: self.length,
+        }
     }
 
     #[inline(always)]
     pub const fn hash(self, seed: u64) -> u64 {
-        let product = (self.first ^ seed) as u128 * (self.last ^ (self.length as u64) << 32 ^ 0x9e37_79b9_7f4a_7c15) as u128;
+        let product = (self.first ^ seed) as u128
+            * (self.last ^ (self.length as u64) << 32 ^ 0x9e37_79b9_7f4a_7c15) as u128;
         product as u64 ^ (product >> 64) as u64
     }
 }

@@ -87,7 +87,9 @@ pub enum GapKind {
         filler: Filler,
     },
     /// A no-op if the branch before it would have the one offset that gfx10.1 gets wrong.
-    AfterBranch { target: ExprId },
+    AfterBranch {
+        target: ExprId,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -247,7 +249,8 @@ impl Sections {
             kind,
             site,
             value: 0,
-            size: 0, shift: 0,
+            size: 0,
+            shift: 0,
         });
         part.data.push(0);
     }

@@ -114,7 +114,10 @@ struct Hasher {
 impl Default for Hasher {
     fn default() -> Hasher {
         let long = RandomState::default();
-        Hasher { seed: long.hash_one(0u8), long }
+        Hasher {
+            seed: long.hash_one(0u8),
+            long,
+        }
     }
 }
 
@@ -132,7 +135,8 @@ impl Hasher {
 pub struct Symbols {
     all: Vec<Symbol>,
     names: Vec<u8>,
-    by_name: HashTable<Entry>, hasher: Hasher,
+    by_name: HashTable<Entry>,
+    hasher: Hasher,
     pub numeric: HashMap<u64, NumericLabel>,
     temporaries: i64,
 }
@@ -141,17 +145,26 @@ impl Symbols {
     #[inline(always)]
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
         let ends = Ends::of(name);
-        let same = |entry: &Entry| entry.ends == ends && (name.len() <= Ends::WHOLE || self.name(entry.id) == name);
-        self.by_name.find(self.hasher.hash(name, ends), same).map(|entry| entry.id)
+        let same = |entry: &Entry| {
+            entry.ends == ends && (name.len() <= Ends::WHOLE || self.name(entry.id) == name)
+        };
+        self.by_name
+            .find(self.hasher.hash(name, ends), same)
+            .map(|entry| entry.id)
     }
 
     /// Adds a name that is not in the table.
     pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
-        let (id, ends) = (self.push(name, definition, Presence::Unlisted), Ends::of(name));
-        self.by_name.insert_unique(self.hasher.hash(name, ends), Entry { ends, id }, |entry| {
-            let (start, end) = self.all[entry.id.index()].name;
-            self.hasher.hash(&self.names[start as usize..end as usize], entry.ends)
-        });
+        let (id, ends) = (
+            self.push(name, definition, Presence::Unlisted),
+            Ends::of(name),
+        );
+        self.by_name
+            .insert_unique(self.hasher.hash(name, ends), Entry { ends, id }, |entry| {
+                let (start, end) = self.all[entry.id.index()].name;
+                self.hasher
+                    .hash(&self.names[start as usize..end as usize], entry.ends)
+            });
         id
     }
 
@@ -237,7 +250,10 @@ impl Symbols {
 
     /// The names that a mistyped one may have been meant for.
     pub fn defined_names(&self) -> impl Iterator<Item = &[u8]> {
-        let defined = self.by_name.iter().filter(|entry| self[entry.id].is_defined());
+        let defined = self
+            .by_name
+            .iter()
+            .filter(|entry| self[entry.id].is_defined());
         defined.map(|entry| self.name(entry.id))
     }
 }

@@ -175,10 +175,17 @@ impl Assembler<'_, '_> {
     /// `.file "NAME"`, or `.file NUMBER ["FOLDER"] "NAME" [md5 SUM] [source "TEXT"]`.
     pub fn file_directive(&mut self, cursor: &mut Cursor) -> Result {
         if cursor.next_byte() == b'"' {
-            let name = String::from_utf8_lossy(&cursor.string()?).into_owned().into();
+            let name = String::from_utf8_lossy(&cursor.string()?)
+                .into_owned()
+                .into();
             // LLVM drops this form for AMDGPU; a file that other tools made may have the symbol all the same.
             if self.is_disassembly() {
-                self.out.image.add_symbol(Symbol { name, place: Place::Absolute, kind: STT_FILE, ..Symbol::default() });
+                self.out.image.add_symbol(Symbol {
+                    name,
+                    place: Place::Absolute,
+                    kind: STT_FILE,
+                    ..Symbol::default()
+                });
             }
             return Ok(());
         }

@@ -61,7 +61,8 @@ impl Assembler<'_, '_> {
         let offset = self.input.outermost_offset(at);
         let (name, line) = self.sources.line(offset);
         // LLVM gives the lines of an included file to the main one.
-        let like_main = self.options.dialect == Dialect::Llvm && name == self.sources.file_at(offset).name;
+        let like_main =
+            self.options.dialect == Dialect::Llvm && name == self.sources.file_at(offset).name;
         let files = &mut self.debug.files;
         if like_main || name == self.sources.main_file().name {
             return Some((u32::from(self.debug.version < 5), line as u32));

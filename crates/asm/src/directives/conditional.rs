@@ -176,7 +176,9 @@ impl Assembler<'_, '_> {
                 Opened::At(at) if open.depth == self.input.frames.len() => {
                     self.conditionals[index].opened = Opened::Earlier(self.site(at));
                 }
-                Opened::Earlier(_) if open.depth > self.input.frames.len() && index >= self.input.top().conditionals => {}
+                Opened::Earlier(_)
+                    if open.depth > self.input.frames.len()
+                        && index >= self.input.top().conditionals => {}
                 _ => return,
             }
         }

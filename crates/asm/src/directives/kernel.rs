@@ -220,7 +220,9 @@ impl Assembler<'_, '_> {
 
     pub(super) fn kernel_code_field(&mut self, cursor: &mut Cursor, name: Word) -> Result {
         let lower = name.to_string().to_ascii_lowercase();
- self.echoed(cursor, name, |this, cursor| this.block_directive(cursor, name, &lower))
+        self.echoed(cursor, name, |this, cursor| {
+            this.block_directive(cursor, name, &lower)
+        })
     }
 
     /// A field of the open block, or its end; `lower` is `name` in lower case.

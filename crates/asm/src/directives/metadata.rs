@@ -21,7 +21,10 @@ impl Assembler<'_, '_> {
         directive: NoteDirective,
     ) -> Result {
         let (allowed, start) = (self.prepare_for_note(name, directive), cursor.at);
-        let body = directive.end().map(|end| block_body(cursor, name, end)).transpose();
+        let body = directive
+            .end()
+            .map(|end| block_body(cursor, name, end))
+            .transpose();
         if allowed.is_err() && body.is_err() {
             cursor.at = start;
         }
@@ -102,7 +105,9 @@ impl Assembler<'_, '_> {
 
     /// Compilers for code object v2 wrote names in this note that are not quite the target's.
     fn isa_name(&mut self, text: Word) -> Result {
-        match self.is_disassembly() { true => Ok(()), false => self.name_target(text),
+        match self.is_disassembly() {
+            true => Ok(()),
+            false => self.name_target(text),
         }
     }
 

@@ -25,7 +25,9 @@ impl Assembler<'_, '_> {
     #[inline]
     pub fn directive(&mut self, cursor: &mut Cursor, name: Word) -> Result {
         let Some(directive) = Directive::named(name.text) else {
-            return self.echoed(cursor, name, |this, cursor| this.other_directive(cursor, name));
+            return self.echoed(cursor, name, |this, cursor| {
+                this.other_directive(cursor, name)
+            });
         };
         match directive {
             Directive::If(test) => self.open_conditional(cursor, name, test),
@@ -74,7 +76,9 @@ impl Assembler<'_, '_> {
             Directive::Target => self.target_directive(cursor),
             Directive::Plain(plain) => {
                 self.leave_block_at(name)?;
-                self.echoed(cursor, name, |this, cursor| this.plain_directive(cursor, name, plain))
+                self.echoed(cursor, name, |this, cursor| {
+                    this.plain_directive(cursor, name, plain)
+                })
             }
             _ => self.leave_block_at(name),
         }
@@ -150,7 +154,8 @@ impl Assembler<'_, '_> {
         } else if let Some(operation) = lower.strip_prefix(".cfi_") {
             self.frame_directive(cursor, name, operation)
         } else {
-            Err(self.unknown_directive(name, &lower)) }
+            Err(self.unknown_directive(name, &lower))
+        }
     }
 
     #[cold]
@@ -224,7 +229,7 @@ impl Assembler<'_, '_> {
                 let file = added
                     .ok_or_else(|| written.error("the sources are larger than 4 GiB together"))?;
                 self.machine.look_for_counters(file.text());
-self.included.entry(key).or_insert(file).clone()
+                self.included.entry(key).or_insert(file).clone()
             }
         };
         self.enter(

@@ -362,7 +362,11 @@ fn spelled_flags(cursor: &mut Cursor) -> Result<u64> {
             b"write" => SHF_WRITE,
             b"execinstr" => SHF_EXECINSTR,
             b"tls" => SHF_TLS,
-            _ => return Err(name.error(format!("unknown section flag `#{name}`")).help("the flags are #alloc, #write, #execinstr and #tls")),
+            _ => {
+                return Err(name
+                    .error(format!("unknown section flag `#{name}`"))
+                    .help("the flags are #alloc, #write, #execinstr and #tls"));
+            }
         };
     }
     Ok(flags)

@@ -309,7 +309,11 @@ impl Assembler<'_, '_> {
 
     pub(super) fn common(&mut self, cursor: &mut Cursor, local: bool) -> Result {
         let (name, size) = self.sized_symbol(cursor, i64::MAX)?;
-        let align = if cursor.eat(b',') { 1 << self.constant_in(cursor, 0..=31, "the alignment's power of two")? } else { 1 };
+        let align = if cursor.eat(b',') {
+            1 << self.constant_in(cursor, 0..=31, "the alignment's power of two")?
+        } else {
+            1
+        };
         let symbol = self.declare(name, size, Definition::Common { align })?;
         if !local && self.symbols[symbol].binding != Some(STB_LOCAL) {
             return Ok(());
@@ -327,7 +331,11 @@ impl Assembler<'_, '_> {
         let start = cursor.start();
         let most = Hardware::of(&self.require_target(start..start + 1)?).max_lds;
         let (name, size) = self.sized_symbol(cursor, most.into())?;
-        let align = if cursor.eat(b',') { self.alignment(cursor, 1)? } else { 4 };
+        let align = if cursor.eat(b',') {
+            self.alignment(cursor, 1)?
+        } else {
+            4
+        };
         if align == 1 << 31 {
             return Err(error(
                 start..cursor.at,

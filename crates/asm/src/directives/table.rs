@@ -290,7 +290,8 @@ impl Directive {
             let row = usize::from(slots[at]);
             if *keys.get(row)? == ends {
                 let (known, directive) = DIRECTIVES[row];
-                return (name.len() <= Ends::WHOLE || name.eq_ignore_ascii_case(known.as_bytes())).then_some(directive);
+                return (name.len() <= Ends::WHOLE || name.eq_ignore_ascii_case(known.as_bytes()))
+                    .then_some(directive);
             }
             at = (at + 1) % SLOTS;
         }
@@ -305,7 +306,10 @@ mod tests {
     fn every_directive_is_found_in_either_case() {
         for &(name, directive) in DIRECTIVES {
             assert_eq!(Directive::named(name.as_bytes()), Some(directive));
-            assert_eq!(Directive::named(name.to_ascii_uppercase().as_bytes()), Some(directive));
+            assert_eq!(
+                Directive::named(name.to_ascii_uppercase().as_bytes()),
+                Some(directive)
+            );
             assert_eq!(Directive::named(format!("{name}_").as_bytes()), None);
         }
     }

@@ -26,7 +26,12 @@ impl Arguments {
     }
 
     pub fn longest(&self) -> usize {
-        self.spans.iter().flatten().map(|span| span.len()).max().unwrap_or(0)
+        self.spans
+            .iter()
+            .flatten()
+            .map(|span| span.len())
+            .max()
+            .unwrap_or(0)
     }
 
     /// One argument for each byte.
@@ -45,7 +50,8 @@ pub fn plain_argument(cursor: &mut Cursor, out: &mut Vec<u8>) -> Result<bool> {
     loop {
         let byte = cursor.peek();
         if in_name(byte) {
-            out.extend_from_slice(cursor.word().text); continue;
+            out.extend_from_slice(cursor.word().text);
+            continue;
         }
         if depth == 0 {
             let mut ahead = *cursor;

@@ -207,7 +207,9 @@ impl<'a> Assembler<'a, '_> {
         let mut arguments = std::mem::take(&mut self.macros.arguments);
         self.macro_arguments(cursor, &definition, name.span(), &mut arguments)?;
         // An argument that grows with each level of a recursion costs time that no count of statements shows.
-        self.statements_left = self.statements_left.saturating_sub(arguments.longest().saturating_sub(LONG_ARGUMENT) as u64 / 2);
+        self.statements_left = self
+            .statements_left
+            .saturating_sub(arguments.longest().saturating_sub(LONG_ARGUMENT) as u64 / 2);
         let alternate = self.replaces_bare_parameters();
         let template = definition.templates[usize::from(alternate)].get_or_init(|| {
             let syntax = Syntax {

@@ -10,7 +10,10 @@ use wavesmith_asm::{Assembly, Limits, LoadedFile, Loader, NoFiles, Options, asse
 use wavesmith_target::Target;
 
 fn options(cpu: &str) -> Options {
-    Options { target: Some(Target::parse(cpu).unwrap()), ..Options::default() }
+    Options {
+        target: Some(Target::parse(cpu).unwrap()),
+        ..Options::default()
+    }
 }
 
 fn run<'a>(text: &'a (impl AsRef<[u8]> + ?Sized), options: &Options) -> Assembly<'a> {
@@ -31,9 +34,21 @@ fn only_error(assembly: &Assembly) -> String {
 }
 
 fn cases(folder: &str) -> Vec<(String, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/language").join(folder);
-    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let found: Vec<_> = paths.map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap())).collect();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/language")
+        .join(folder);
+    let paths = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let found: Vec<_> = paths
+        .map(|path| {
+            (
+                path.display().to_string(),
+                std::fs::read_to_string(path).unwrap(),
+            )
+        })
+        .collect();
     assert!(!found.is_empty());
     found
 }
@@ -43,13 +58,20 @@ fn stated_bytes(statement: &str) -> Vec<u8> {
         return text.trim_end_matches('"').into();
     }
     let digits = statement.replace(' ', "");
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect()
 }
 
 #[test]
 fn sources_give_their_stated_bytes() {
     for (name, text) in cases("bytes") {
-        let wanted: Vec<u8> = text.lines().filter_map(|line| line.split_once(";=")).flat_map(|(_, bytes)| stated_bytes(bytes)).collect();
+        let wanted: Vec<u8> = text
+            .lines()
+            .filter_map(|line| line.split_once(";="))
+            .flat_map(|(_, bytes)| stated_bytes(bytes))
+            .collect();
         assert_eq!(code(&text, &options("gfx942")), wanted, "{name}");
     }
 }
@@ -57,8 +79,19 @@ fn sources_give_their_stated_bytes() {
 #[test]
 fn a_listing_assembles_to_the_same_bytes() {
     for (name, text) in cases("bytes") {
-        let listing = run(&text, &Options { listing: Some(Default::default()), ..options("gfx942") }).printed;
-        assert_eq!(code(&listing, &options("gfx942")), code(&text, &options("gfx942")), "{name}");
+        let listing = run(
+            &text,
+            &Options {
+                listing: Some(Default::default()),
+                ..options("gfx942")
+            },
+        )
+        .printed;
+        assert_eq!(
+            code(&listing, &options("gfx942")),
+            code(&text, &options("gfx942")),
+            "{name}"
+        );
     }
 }
 
@@ -67,11 +100,22 @@ fn each_mistake_gives_its_one_error() {
     for (name, text) in cases("errors") {
         let mut found: Vec<_> = run(&text, &options("gfx942")).diagnostics;
         found.sort_by_key(|diagnostic| diagnostic.location.as_ref().unwrap().line);
-        let wanted: Vec<_> = text.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(";! ")?.1))).collect();
+        let wanted: Vec<_> = text
+            .lines()
+            .zip(1..)
+            .filter_map(|(line, number)| Some((number, line.split_once(";! ")?.1)))
+            .collect();
         assert_eq!(found.len(), wanted.len(), "{name}: {found:#?}");
         for (diagnostic, (line, words)) in found.iter().zip(wanted) {
-            assert_eq!(diagnostic.location.as_ref().unwrap().line, line, "{name}: {diagnostic}");
-            assert!(diagnostic.is_error() && diagnostic.to_string().contains(words), "{name}: {diagnostic}");
+            assert_eq!(
+                diagnostic.location.as_ref().unwrap().line,
+                line,
+                "{name}: {diagnostic}"
+            );
+            assert!(
+                diagnostic.is_error() && diagnostic.to_string().contains(words),
+                "{name}: {diagnostic}"
+            );
         }
     }
 }
@@ -80,25 +124,42 @@ struct OneFile(&'static str);
 
 impl Loader for OneFile {
     fn load(&mut self, name: &str, _from: &str) -> Result<LoadedFile, String> {
-        Ok(LoadedFile { name: name.to_owned(), contents: self.0.into() })
+        Ok(LoadedFile {
+            name: name.to_owned(),
+            contents: self.0.into(),
+        })
     }
 }
 
 #[test]
 fn an_error_has_its_macro_and_include_chain() {
     let text = b".macro put value\n  .byte 1, \\value\n.endm\n.include \"uses.inc\"\n";
-    let assembly = assemble("in.s", text, &options("gfx942"), &mut OneFile("\n put 300\n"));
+    let assembly = assemble(
+        "in.s",
+        text,
+        &options("gfx942"),
+        &mut OneFile("\n put 300\n"),
+    );
     let error = only_error(&assembly);
     let lines: Vec<&str> = error.lines().collect();
     assert!(lines[0].starts_with("in.s:2:12: error: 300"), "{error}");
-    assert_eq!(lines[1..], ["  note: the line expands to `.byte 1, 300`", "uses.inc:2:2: note: in this use of macro `put`", "in.s:4:1: note: included here"]);
+    assert_eq!(
+        lines[1..],
+        [
+            "  note: the line expands to `.byte 1, 300`",
+            "uses.inc:2:2: note: in this use of macro `put`",
+            "in.s:4:1: note: included here"
+        ]
+    );
     assert_eq!(assembly.dependencies, ["uses.inc"]);
 }
 
 #[test]
 fn files_as_people_save_them_give_the_same_bytes() {
     let clean = "start: v_add_f32 v1, -1.0, v1 ; sum\n.ascii \"a\u{2212}\u{a0}b\"\n.byte 1\n";
-    let utf16 = |unit: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+    let utf16 = |unit: fn(u16) -> [u8; 2], text: &str| {
+        text.encode_utf16().flat_map(unit).collect::<Vec<u8>>()
+    };
     let variants = [
         clean.replace('\n', "\r\n").into_bytes(),
         clean.replace('\n', "\r").into_bytes(),
@@ -106,54 +167,106 @@ fn files_as_people_save_them_give_the_same_bytes() {
         utf16(u16::to_le_bytes, &format!("\u{feff}{clean}")),
         utf16(u16::to_be_bytes, clean),
         clean.trim_end().into(),
-        clean.replace(" v1, -", "\u{a0}v1,\u{200b} \u{2212}").into_bytes(),
-        clean.replace("\"a", "\u{201c}a").replace("b\"", "b\u{201d}").into_bytes(),
-        clean.replace(".byte", ".BYTE").replace("v_add_f32 v1", "V_ADD_F32 V1").into_bytes(),
+        clean
+            .replace(" v1, -", "\u{a0}v1,\u{200b} \u{2212}")
+            .into_bytes(),
+        clean
+            .replace("\"a", "\u{201c}a")
+            .replace("b\"", "b\u{201d}")
+            .into_bytes(),
+        clean
+            .replace(".byte", ".BYTE")
+            .replace("v_add_f32 v1", "V_ADD_F32 V1")
+            .into_bytes(),
     ];
     let wanted = code(clean, &options("gfx942"));
     assert!(wanted.ends_with("a\u{2212}\u{a0}b\x01".as_bytes()));
     for variant in variants {
-        assert_eq!(code(&variant, &options("gfx942")), wanted, "{}", String::from_utf8_lossy(&variant));
+        assert_eq!(
+            code(&variant, &options("gfx942")),
+            wanted,
+            "{}",
+            String::from_utf8_lossy(&variant)
+        );
     }
 }
 
 #[test]
 fn each_limit_is_named_and_can_be_raised() {
-    let low = Limits { nesting: 4, statements: 30, section_size: 100 };
+    let low = Limits {
+        nesting: 4,
+        statements: 30,
+        section_size: 100,
+    };
     for (text, flag) in [
-        (".macro m n\n.if \\n\nm \\n-1\n.endif\n.endm\nm 5\n", "--max-nesting"),
+        (
+            ".macro m n\n.if \\n\nm \\n-1\n.endif\n.endm\nm 5\n",
+            "--max-nesting",
+        ),
         (".long (((((1)))))\n", "--max-nesting"),
         (".rept 31\n.byte 0\n.endr\n", "--max-statements"),
-        (".rept 6\n.rept 6\n.byte 0\n.endr\n.endr\n", "--max-statements"),
+        (
+            ".rept 6\n.rept 6\n.byte 0\n.endr\n.endr\n",
+            "--max-statements",
+        ),
         (".fill 101\n", "--max-section-size"),
         (".space late\nlate = 101\n", "--max-section-size"),
     ] {
-        assert!(only_error(&run(text, &Options { limits: low, ..options("gfx942") })).contains(flag), "{text}");
+        assert!(
+            only_error(&run(
+                text,
+                &Options {
+                    limits: low,
+                    ..options("gfx942")
+                }
+            ))
+            .contains(flag),
+            "{text}"
+        );
         code(text, &options("gfx942"));
     }
 }
 
 #[test]
 fn a_long_chain_of_symbols_needs_no_deep_stack() {
-    let chain: String = (0..20_000).map(|n| format!("a{n} = a{} + 1\n", n + 1)).collect();
-    assert_eq!(code(&format!(".long a0\n{chain}a20000 = 0\n"), &options("gfx942")), 20_000u32.to_le_bytes());
+    let chain: String = (0..20_000)
+        .map(|n| format!("a{n} = a{} + 1\n", n + 1))
+        .collect();
+    assert_eq!(
+        code(
+            &format!(".long a0\n{chain}a20000 = 0\n"),
+            &options("gfx942")
+        ),
+        20_000u32.to_le_bytes()
+    );
 }
 
 #[test]
 fn registers_are_counted_for_a_file_that_is_included_later() {
-    let assembly = assemble("in.s", b"v_mov_b32 v6, 0\n.include \"end.inc\"", &options("gfx942"), &mut OneFile(".byte .amdgcn.next_free_vgpr"));
+    let assembly = assemble(
+        "in.s",
+        b"v_mov_b32 v6, 0\n.include \"end.inc\"",
+        &options("gfx942"),
+        &mut OneFile(".byte .amdgcn.next_free_vgpr"),
+    );
     assert_eq!(assembly.image.sections[0].data[4..], [7]);
 }
 
 #[test]
 fn a_constant_set_after_its_use_is_that_constant() {
-    assert_eq!(code("s_mov_b32 s0, late\nlate = 5\n", &options("gfx942")), [0xff, 0, 0x80, 0xbe, 5, 0, 0, 0]);
+    assert_eq!(
+        code("s_mov_b32 s0, late\nlate = 5\n", &options("gfx942")),
+        [0xff, 0, 0x80, 0xbe, 5, 0, 0, 0]
+    );
 }
 
 #[test]
 fn an_altmacro_body_for_llvm_16_assembles() {
     let text = ".altmacro\n.macro wait vmcnt\n s_waitcnt vmcnt(\\vmcnt)\n.endm\nwait %1+1\n";
-    assert_eq!(code(text, &options("gfx942")), code("s_waitcnt vmcnt(2)", &options("gfx942")));
+    assert_eq!(
+        code(text, &options("gfx942")),
+        code("s_waitcnt vmcnt(2)", &options("gfx942"))
+    );
 }
 
 #[test]
@@ -164,22 +277,36 @@ fn a_descriptor_gives_its_kernel_the_wave_size() {
              .amdhsa_next_free_sgpr 0\n.amdhsa_wavefront_size32 {wave32}\n.end_amdhsa_kernel\n"
         )
     };
-    let text = kernel("wide", "vcc", 0) + &kernel("narrow", "vcc_lo", 1) + ".amdgcn_target \"amdgcn-amd-amdhsa--gfx1030\"\n";
+    let text = kernel("wide", "vcc", 0)
+        + &kernel("narrow", "vcc_lo", 1)
+        + ".amdgcn_target \"amdgcn-amd-amdhsa--gfx1030\"\n";
     assert_eq!(code(&text, &Options::default()).len(), 8);
 }
 
 #[test]
 fn gfx1010_avoids_the_branch_offset_0x3f() {
     let text = "s_branch end\n.fill 0x3f, 4, 0\nend:\n";
-    assert_eq!(code(text, &options("gfx1010"))[..8], [0x40, 0, 0x82, 0xbf, 0, 0, 0x80, 0xbf]);
+    assert_eq!(
+        code(text, &options("gfx1010"))[..8],
+        [0x40, 0, 0x82, 0xbf, 0, 0, 0x80, 0xbf]
+    );
     assert_eq!(code(text, &options("gfx1030"))[0], 0x3f);
-    assert_eq!(code(&format!(";@ unpadded\n{text}"), &options("gfx1010"))[0], 0x3f);
+    assert_eq!(
+        code(&format!(";@ unpadded\n{text}"), &options("gfx1010"))[0],
+        0x3f
+    );
 }
 
 #[test]
 fn the_source_map_leads_from_an_offset_to_the_macro_use() {
     let text = ".macro m\n  s_nop 1\n.endm\ns_nop 0\nm\n";
-    let assembly = run(text, &Options { source_map: true, ..options("gfx942") });
+    let assembly = run(
+        text,
+        &Options {
+            source_map: true,
+            ..options("gfx942")
+        },
+    );
     let map = &assembly.source_map;
     let site = map.instruction(wavesmith_object::SectionId(0), 4).unwrap();
     assert_eq!((map.location(site).line, map.chain(site)[0].1.line), (2, 5));
@@ -188,16 +315,33 @@ fn the_source_map_leads_from_an_offset_to_the_macro_use() {
 
 #[test]
 fn damaged_sources_give_errors_and_never_a_panic() {
-    let sources: Vec<String> = ["bytes", "errors", "objects"].into_iter().flat_map(cases).map(|(_, text)| text).collect();
+    let sources: Vec<String> = ["bytes", "errors", "objects"]
+        .into_iter()
+        .flat_map(cases)
+        .map(|(_, text)| text)
+        .collect();
     let mut random = fastrand::Rng::with_seed(1);
-    let mut options = Options { limits: Limits { nesting: 16, statements: 2000, section_size: 1 << 18 }, ..options("gfx1010") };
+    let mut options = Options {
+        limits: Limits {
+            nesting: 16,
+            statements: 2000,
+            section_size: 1 << 18,
+        },
+        ..options("gfx1010")
+    };
     for round in 0..4000 {
         let mut text = sources[round % sources.len()].clone().into_bytes();
         for _ in 0..random.usize(1..3) {
-            let (at, donor) = (random.usize(..text.len()), sources[random.usize(..sources.len())].as_bytes());
+            let (at, donor) = (
+                random.usize(..text.len()),
+                sources[random.usize(..sources.len())].as_bytes(),
+            );
             let from = random.usize(..donor.len());
             let end = text.len().min(at + random.usize(..8));
-            text.splice(at..end, donor[from..].iter().take(random.usize(..12)).copied());
+            text.splice(
+                at..end,
+                donor[from..].iter().take(random.usize(..12)).copied(),
+            );
         }
         if round % 7 == 0 {
             text.truncate(random.usize(..text.len()));
@@ -205,7 +349,10 @@ fn damaged_sources_give_errors_and_never_a_panic() {
         options.listing = (round % 5 == 0).then(Default::default);
         options.debug.describe_source = round % 3 == 0;
         for diagnostic in run(&text, &options).diagnostics {
-            assert!(!diagnostic.message.is_empty() && diagnostic.location.is_some(), "{diagnostic}");
+            assert!(
+                !diagnostic.message.is_empty() && diagnostic.location.is_some(),
+                "{diagnostic}"
+            );
         }
     }
 }

@@ -16,17 +16,30 @@ fn meaning(object: &[u8]) -> Vec<String> {
     };
     let mut facts = vec![format!("{:?}", image.header)];
     for s in &image.symbols {
-        facts.push(format!("{} {} {:?}", s.name, place(s.place), (s.value, s.size, s.kind, s.binding, s.visibility)));
+        facts.push(format!(
+            "{} {} {:?}",
+            s.name,
+            place(s.place),
+            (s.value, s.size, s.kind, s.binding, s.visibility)
+        ));
     }
     for s in &image.sections {
-        facts.push(format!("{} {:?} {:02x?}", s.name, (s.kind, s.flags, s.align, s.entry_size, s.size()), s.data));
+        facts.push(format!(
+            "{} {:?} {:02x?}",
+            s.name,
+            (s.kind, s.flags, s.align, s.entry_size, s.size()),
+            s.data
+        ));
         for relocation in &s.relocations {
             let target = match relocation.target {
                 RelocationTarget::Symbol(symbol) => image.symbol(symbol).name.to_string(),
                 RelocationTarget::Section(section) => place(Place::Section(section)),
                 RelocationTarget::None => String::new(),
             };
-            facts.push(format!("{}+{} {} {target}{:+}", s.name, relocation.offset, relocation.kind, relocation.addend));
+            facts.push(format!(
+                "{}+{} {} {target}{:+}",
+                s.name, relocation.offset, relocation.kind, relocation.addend
+            ));
         }
     }
     facts.sort();
@@ -34,11 +47,21 @@ fn meaning(object: &[u8]) -> Vec<String> {
 }
 
 fn assert_same_as_llvm(s: &Scratch, flags: &str) {
-    s.run(&format!("llvm-mc-22 {flags} -filetype=obj -o theirs.o")).ok();
-    s.run(&format!("wavesmith llvm-mc {flags} -filetype=obj -o ours.o")).ok();
+    s.run(&format!("llvm-mc-22 {flags} -filetype=obj -o theirs.o"))
+        .ok();
+    s.run(&format!(
+        "wavesmith llvm-mc {flags} -filetype=obj -o ours.o"
+    ))
+    .ok();
     // The producer holds LLVM's full version, which differs from one installation to the next.
-    let other_release = flags.contains(" -g") && !s.run("llvm-mc-22 --version").stdout.contains("22.1.8");
-    let facts = |name| meaning(&s.read(name)).into_iter().filter(|fact| !(other_release && fact.starts_with(".debug_info"))).collect::<Vec<_>>();
+    let other_release =
+        flags.contains(" -g") && !s.run("llvm-mc-22 --version").stdout.contains("22.1.8");
+    let facts = |name| {
+        meaning(&s.read(name))
+            .into_iter()
+            .filter(|fact| !(other_release && fact.starts_with(".debug_info")))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(facts("ours.o"), facts("theirs.o"), "{flags}");
 }
 
@@ -49,14 +72,21 @@ fn objects_are_those_of_llvm_mc() {
     }
     let s = Scratch::new();
     for folder in ["bytes", "objects"] {
-        for entry in repository("crates/asm/tests/language").join(folder).read_dir().unwrap() {
+        for entry in repository("crates/asm/tests/language")
+            .join(folder)
+            .read_dir()
+            .unwrap()
+        {
             let name = entry.unwrap().file_name().into_string().unwrap();
             s.copy(&format!("crates/asm/tests/language/{folder}/{name}"));
             assert_same_as_llvm(&s, &format!("{MC} {name}"));
         }
     }
     for version in 3..=5 {
-        assert_same_as_llvm(&s, &format!("{MC} -g -dwarf-version={version} call-frames.s"));
+        assert_same_as_llvm(
+            &s,
+            &format!("{MC} -g -dwarf-version={version} call-frames.s"),
+        );
     }
 }
 
@@ -68,7 +98,10 @@ fn compiler_output_with_dwarf_gives_the_object_of_llvm_mc() {
     let s = Scratch::new();
     s.write("k.cl", "__attribute__((noinline)) float f(float x) { return x * x; }\nkernel void k(global float *p) { while (*p < 9) *p += f(*p); }\n");
     for cpu in ["gfx700", "gfx942", "gfx1010", "gfx1250"] {
-        s.run(&format!("clang-22 -target amdgcn-amd-amdhsa -mcpu={cpu} -nogpulib -O2 -g -S k.cl -o k.s")).ok();
+        s.run(&format!(
+            "clang-22 -target amdgcn-amd-amdhsa -mcpu={cpu} -nogpulib -O2 -g -S k.cl -o k.s"
+        ))
+        .ok();
         assert_same_as_llvm(&s, &format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu} k.s"));
     }
 }
@@ -79,9 +112,14 @@ fn includes_defines_and_the_dependency_rule() {
     std::fs::create_dir(s.path("parts")).unwrap();
     s.write("parts/my nops.inc", ".rept COUNT\ns_endpgm\n.endr\n");
     s.write("k.s", ".include \"my nops.inc\"\n");
-    s.run("wavesmith as --raw --cpu gfx942 k.s -o k.bin").exits(1).says("-I");
-    s.run("wavesmith as --raw --cpu gfx942 -I parts k.s -o k.bin").exits(1).says("-D COUNT=VALUE");
-    s.run("wavesmith as --raw --cpu gfx942 -I parts -D COUNT=0x2 --MD k.s -o k.bin").ok();
+    s.run("wavesmith as --raw --cpu gfx942 k.s -o k.bin")
+        .exits(1)
+        .says("-I");
+    s.run("wavesmith as --raw --cpu gfx942 -I parts k.s -o k.bin")
+        .exits(1)
+        .says("-D COUNT=VALUE");
+    s.run("wavesmith as --raw --cpu gfx942 -I parts -D COUNT=0x2 --MD k.s -o k.bin")
+        .ok();
     assert_eq!(s.read("k.bin"), END.repeat(2));
     assert_eq!(s.text("k.bin.d"), "k.bin: k.s parts/my\\ nops.inc\n");
 }
@@ -91,7 +129,9 @@ fn many_sources_go_to_a_folder_and_one_failure_stops_no_other() {
     let s = Scratch::new();
     s.write("bad.s", "s_endpgn\n");
     s.write("good.s", "s_endpgm\n");
-    s.run("wavesmith as --raw --cpu gfx942 bad.s good.s -o out").exits(1).says("bad.s:1:1");
+    s.run("wavesmith as --raw --cpu gfx942 bad.s good.s -o out")
+        .exits(1)
+        .says("bad.s:1:1");
     assert_eq!(s.read("out/good.bin"), END);
     assert!(!s.path("out/bad.bin").exists());
 }
@@ -101,39 +141,70 @@ fn a_failed_run_leaves_files_as_they_were() {
     let s = Scratch::new();
     s.write("k.s", "limit = 3\ns_mov_b32 s0, limt\n");
     s.write("k.co", "earlier");
-    s.run("wavesmith as --cpu gfx942 k.s -o k.co").exits(1).says("k.s:2:15").says("did you mean `limit`?");
+    s.run("wavesmith as --cpu gfx942 k.s -o k.co")
+        .exits(1)
+        .says("k.s:2:15")
+        .says("did you mean `limit`?");
     s.run("wavesmith as k.s -o k.co").exits(1).says("--cpu");
-    s.run("wavesmith as -c --cpu gfx942 k.s -o k.s").exits(1).says("the source itself");
+    s.run("wavesmith as -c --cpu gfx942 k.s -o k.s")
+        .exits(1)
+        .says("the source itself");
     assert_eq!(s.text("k.co"), "earlier");
 }
 
 #[test]
 fn check_refuses_a_missing_wait() {
     let s = Scratch::new();
-    s.write("k.s", "k: s_load_dword s4, s[0:1], 0\nv_mov_b32 v0, s4\ns_endpgm\n");
-    s.run("wavesmith as --cpu gfx942 --check k.s -o k.co").exits(1).says("k.s:2:");
+    s.write(
+        "k.s",
+        "k: s_load_dword s4, s[0:1], 0\nv_mov_b32 v0, s4\ns_endpgm\n",
+    );
+    s.run("wavesmith as --cpu gfx942 --check k.s -o k.co")
+        .exits(1)
+        .says("k.s:2:");
     assert!(!s.path("k.co").exists());
 }
 
 #[test]
 fn deep_nesting_works_once_the_limit_is_raised() {
     let s = Scratch::new();
-    s.write("k.s", format!(".byte {}7{}\n", "(".repeat(100_000), ")".repeat(100_000)));
-    s.run("wavesmith as --raw --cpu gfx942 k.s -o -").exits(1).says("--max-nesting");
-    assert_eq!(s.run("wavesmith as --raw --cpu gfx942 --max-nesting 100000 k.s -o -").ok().stdout_bytes, [7]);
+    s.write(
+        "k.s",
+        format!(".byte {}7{}\n", "(".repeat(100_000), ")".repeat(100_000)),
+    );
+    s.run("wavesmith as --raw --cpu gfx942 k.s -o -")
+        .exits(1)
+        .says("--max-nesting");
+    assert_eq!(
+        s.run("wavesmith as --raw --cpu gfx942 --max-nesting 100000 k.s -o -")
+            .ok()
+            .stdout_bytes,
+        [7]
+    );
 }
 
 #[test]
 fn llvm_mc_lists_and_goes_on_after_an_error() {
-    let run = Scratch::new().run_with_input(&format!("wavesmith llvm-mc {MC} --show-encoding"), "a: bogus\ns_branch a\n");
+    let run = Scratch::new().run_with_input(
+        &format!("wavesmith llvm-mc {MC} --show-encoding"),
+        "a: bogus\ns_branch a\n",
+    );
     let listing = format!("a:\n\t{:40}; encoding: [A,A,0x82,0xbf]\n", "s_branch a");
     run.exits(1).says("<stdin>:1:4: error:").prints(&listing);
 }
 
 #[test]
 fn llvm_mc_disassembles_and_warns_of_bad_bytes() {
-    let run = Scratch::new().run_with_input(&format!("wavesmith llvm-mc {MC} -disassemble"), "0xff 0xff 0xff 0xff\n[0,0,0x81,0xbf] # end\n");
-    assert_eq!(run.ok().says("<stdin>:1:1: warning: invalid instruction encoding").stdout, "\ts_endpgm\n");
+    let run = Scratch::new().run_with_input(
+        &format!("wavesmith llvm-mc {MC} -disassemble"),
+        "0xff 0xff 0xff 0xff\n[0,0,0x81,0xbf] # end\n",
+    );
+    assert_eq!(
+        run.ok()
+            .says("<stdin>:1:1: warning: invalid instruction encoding")
+            .stdout,
+        "\ts_endpgm\n"
+    );
 }
 
 #[test]
@@ -145,14 +216,23 @@ fn clang_assembles_and_links() {
     let clang = "wavesmith clang -target amdgcn-amd-amdhsa -mcpu=gfx942:xnack-";
     s.run(&format!("{clang} -c -Wa,-defsym,N=3 a.s")).ok();
     s.run(&format!("{clang} a.o c.s -o k.co")).ok();
-    s.run("wavesmith dis k.co").ok().prints("gfx942:xnack-").prints("s_nop 3");
-    s.run(&format!("{clang} -c -x assembler b.txt")).exits(1).says("b.txt:1:10: error:");
+    s.run("wavesmith dis k.co")
+        .ok()
+        .prints("gfx942:xnack-")
+        .prints("s_nop 3");
+    s.run(&format!("{clang} -c -x assembler b.txt"))
+        .exits(1)
+        .says("b.txt:1:10: error:");
 }
 
 #[test]
 fn an_unsupported_flag_is_refused_by_name() {
     let s = Scratch::new();
-    s.run("wavesmith llvm-mc -show-inst").exits(2).says("-show-inst");
+    s.run("wavesmith llvm-mc -show-inst")
+        .exits(2)
+        .says("-show-inst");
     s.run("wavesmith clang -flto a.s").exits(2).says("-flto");
-    s.run("wavesmith clang -Wa,--noexecstack a.s").exits(2).says("--noexecstack");
+    s.run("wavesmith clang -Wa,--noexecstack a.s")
+        .exits(2)
+        .says("--noexecstack");
 }

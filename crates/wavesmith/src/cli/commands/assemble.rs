@@ -6,7 +6,9 @@ use wavesmith_asm::{Assembly, Diagnostic, Options};
 use wavesmith_object::{FileKind, LinkOptions};
 
 use crate::cli::source::{self, SourceArgs};
-use crate::cli::{findings, Level, Failure, Input, Jobs, Message, Result, Status, TargetArgs, output};
+use crate::cli::{
+    Failure, Input, Jobs, Level, Message, Result, Status, TargetArgs, findings, output,
+};
 
 /// Assemble source into a code object
 #[derive(clap::Args)]
@@ -78,13 +80,12 @@ pub struct Args {
 struct Outcome {
     messages: Vec<Message>,
     printed: Vec<u8>,
-    
 }
 
 pub fn run(args: Args) -> Result {
     let mut options = args.source.options(&args.target)?;
     options.code_object_version = args.code_object_version;
- options.source_map = args.check;
+    options.source_map = args.check;
     if args.debug {
         options.debug.describe_source = true;
         options.debug.directory = source::working_folder();
@@ -177,9 +178,20 @@ impl Args {
         if assembly.has_errors() {
             return Ok(());
         }
-        outcome.messages.extend(assembly.ignored_tool_requests().as_ref().map(source::message));
-        outcome.messages.extend(findings::after_assembling(&assembly, self.check));
-        if outcome.messages.iter().any(|message| message.level == Level::Error) {
+        outcome.messages.extend(
+            assembly
+                .ignored_tool_requests()
+                .as_ref()
+                .map(source::message),
+        );
+        outcome
+            .messages
+            .extend(findings::after_assembling(&assembly, self.check));
+        if outcome
+            .messages
+            .iter()
+            .any(|message| message.level == Level::Error)
+        {
             return Ok(());
         }
         let kind = if self.relocatable {
@@ -211,7 +223,12 @@ impl Args {
             let inputs = sources
                 .into_iter()
                 .chain(assembly.dependencies.iter().map(String::as_str));
-            let rule = source::dependency_rule(self.dependency_target.as_deref().unwrap_or(&destination.to_string_lossy()), inputs);
+            let rule = source::dependency_rule(
+                self.dependency_target
+                    .as_deref()
+                    .unwrap_or(&destination.to_string_lossy()),
+                inputs,
+            );
             output::write(
                 self.dependency_file
                     .clone()

@@ -299,8 +299,10 @@ impl Flags {
             &assembly.printed,
             self.output.as_deref() == Some(Path::new("-")),
         )?;
-        assembly.diagnostics.extend(assembly.ignored_tool_requests());
-self.report(std::mem::take(&mut assembly.diagnostics))?;
+        assembly
+            .diagnostics
+            .extend(assembly.ignored_tool_requests());
+        self.report(std::mem::take(&mut assembly.diagnostics))?;
         assembly
             .write(
                 kind,

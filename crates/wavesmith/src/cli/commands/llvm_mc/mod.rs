@@ -36,8 +36,10 @@ pub fn run(arguments: Vec<OsString>) -> Result {
 
 fn assemble(input: &Input, options: &Options, flags: &Flags) -> Result {
     let mut assembly = flags.source.run(input.name(), input, options);
-    assembly.diagnostics.extend(assembly.ignored_tool_requests());
-if flags.no_warnings {
+    assembly
+        .diagnostics
+        .extend(assembly.ignored_tool_requests());
+    if flags.no_warnings {
         assembly
             .diagnostics
             .retain(|diagnostic| diagnostic.is_error());
