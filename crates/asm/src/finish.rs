@@ -171,6 +171,13 @@ impl Assembler<'_, '_> {
             let linked = self
                 .position_of(linked_to)
                 .map(|label| self.sections.section_of(label));
+            if let (Some(symbol), None) = (linked_to, linked) {
+                let message = format!(
+                    "this section is ordered with `{}`, which is not a label",
+                    self.symbols.shown(symbol)
+                );
+                self.report_message(self.sections.all[index].site, message);
+            }
             self.out.image.sections[index].linked_to = linked;
             self.out.image.sections[index].group = group.map(|symbol| {
                 *groups.entry(symbol).or_insert_with(|| {

@@ -256,11 +256,6 @@ impl Assembler<'_, '_> {
             if !cursor.eat(b'0') {
                 let name = cursor.name("the name of a symbol")?;
                 key.linked_to = Some(self.symbol(name.text));
-                self.position_of(key.linked_to).ok_or_else(|| {
-                    name.error(format!(
-                        "`{name}` is not a label that is defined at this point"
-                    ))
-                })?;
             }
         }
         if attributes.flags & SHF_GROUP != 0 {

@@ -9,3 +9,7 @@ big = 1000
 .short again                    ;! 4 or 8 bytes
 loop = loop + 1                 ;! in terms of itself
 .amdgpu_tools_insert_nops again ;! not a kernel
+.section .a, "ao", @progbits, later
+.section .b, "ao", @progbits, never ;! `never`, which is not a label
+.data
+later:
