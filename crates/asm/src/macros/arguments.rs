@@ -181,7 +181,10 @@ impl Assembler<'_, '_> {
             };
             let span = if parameter.takes_rest {
                 let from = list.bytes.len();
-                list.bytes.extend_from_slice(cursor.rest().text);
+                // As in LLVM, with the blanks before a comment.
+                let rest = cursor.rest();
+                list.bytes
+                    .extend_from_slice(&cursor.text[rest.start..cursor.at]);
                 Some(from..list.bytes.len()).filter(|span| !span.is_empty())
             } else {
                 self.argument(cursor, &mut list.bytes)?

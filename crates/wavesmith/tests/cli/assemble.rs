@@ -15,7 +15,7 @@ fn meaning(object: &[u8]) -> Vec<String> {
         other => format!("{other:?}"),
     };
     let mut facts = vec![format!("{:?}", image.header)];
-    for s in &image.symbols {
+    for s in image.symbols.iter().filter(|s| !s.name.starts_with(".L")) {
         facts.push(format!(
             "{} {} {:?}",
             s.name,
@@ -31,15 +31,17 @@ fn meaning(object: &[u8]) -> Vec<String> {
             s.data
         ));
         for relocation in &s.relocations {
-            let target = match relocation.target {
-                RelocationTarget::Symbol(symbol) => image.symbol(symbol).name.to_string(),
-                RelocationTarget::Section(section) => place(Place::Section(section)),
-                RelocationTarget::None => String::new(),
+            // A local symbol and its place in its section are the same target.
+            let (target, base) = match relocation.target {
+                RelocationTarget::Symbol(symbol) => match image.symbol(symbol) {
+                    local if local.is_local() => (place(local.place), local.value as i64),
+                    other => (other.name.to_string(), 0),
+                },
+                RelocationTarget::Section(section) => (place(Place::Section(section)), 0),
+                RelocationTarget::None => (String::new(), 0),
             };
-            facts.push(format!(
-                "{}+{} {} {target}{:+}",
-                s.name, relocation.offset, relocation.kind, relocation.addend
-            ));
+            let (at, kind, addend) = (relocation.offset, relocation.kind, base + relocation.addend);
+            facts.push(format!("{}+{at} {kind} {target}{addend:+}", s.name));
         }
     }
     facts.sort();

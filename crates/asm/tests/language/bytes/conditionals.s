@@ -1,5 +1,5 @@
 .if 0
-  not read at all "
+  not read at all
   .if 1
   .else
   .endif

@@ -1,8 +1,8 @@
 .macro show a, b=7, rest:vararg
   .ascii "\a|\b|\rest|"
 .endm
-show 1 2 3, 4             ;= "1|2|3, 4|"
-show 1 + 2, , x y         ;= "1+2|7|x y|"
+show 1 2 3, 4;= "1|2|3, 4|"
+show 1 + 2, , x y ;= "1+2|7|x y |"
 show b=3, a=(1, 2 )       ;= "(1, 2 )|3||"
 show "q r"                ;= "q r|7||"
 show v[1:2] -3            ;= "v[1:2]-3|7||"
