@@ -265,9 +265,16 @@ fn plan(program: &Program, options: &Options) -> Vec<Piece> {
         .zip(0..)
         .map(|(section, id)| (SectionId(id), !names.insert(&section.name)))
         .collect();
+    // llvm-mc wants the section that another is linked to defined first.
+    let linked_to: HashSet<_> = image
+        .sections
+        .iter()
+        .filter_map(|section| Some(&image.section(section.linked_to?).name))
+        .collect();
     order.sort_by_key(|&(id, _)| {
         let section = image.section(id);
         (
+            !linked_to.contains(&section.name),
             !section.is_code(),
             !section.is_loaded() && section.kind != SHT_NOTE,
             section.kind == SHT_NOTE,

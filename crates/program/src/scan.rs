@@ -98,7 +98,7 @@ impl Program<'_> {
             let Item::Inst(inst) = item else { continue };
             let from_entry = (offset - function.entry) as usize;
             shape.starts[from_entry / 256] |=
-                u64::from(from_entry % 4 == 0) << (from_entry / 4 % 64);
+                u64::from(from_entry.is_multiple_of(4)) << (from_entry / 4 % 64);
             if inst.flow() != Flow::Next {
                 self.scan_control(offset, &inst, &mut shape, &mut scan);
             } else if inst.has(Tag::GetPc) {

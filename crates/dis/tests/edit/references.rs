@@ -142,7 +142,8 @@ fn a_narrow_literal_in_a_wide_addition_follows_too() {
 #[test]
 fn every_relocation_of_an_object_comes_back() {
     let body = "s_nop 7\ns_cbranch_scc0 cold\ns_mov_b32 s0, outside\nv_mov_b32 v0, outside@abs32@lo+3\n.Lodd: s_nop 1\n.reloc .Lodd, R_AMDGPU_NONE, outside
-        s_endpgm\n.section .text.cold,\"ax\"\ns_nop 7\ncold: s_endpgm\n.data\n.long outside, cold-., k@rel32@lo\n.globl outside\n.comm pool,8,4\n.amdgpu_lds tile,64,16";
+        s_endpgm\n.section .text.cold,\"ax\"\ns_nop 7\ncold: s_endpgm\n.data
+        .long outside, cold-., k@rel32@lo\n.globl outside\n.comm pool,8,4\n.amdgpu_lds tile,64,16";
     let text = follows_an_edit(&kernel("gfx900", body), Relocatable);
     assert_eq!(text.matches(".reloc").count(), 1, "{text}");
 }
