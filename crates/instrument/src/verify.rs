@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wavesmith_check::{Checker, Finding, Place, Severity};
+use wavesmith_check::{Checker, Finding, Place, Severity, Unit};
 use wavesmith_isa::File;
 use wavesmith_program::Program;
 
@@ -73,11 +73,18 @@ pub(crate) fn snippets_are_safe(
                 }
             };
             let is_old = |finding: &Finding| {
-                known.contains(&(finding.rule, original(&finding.place)))
-                    && finding
-                        .producer
-                        .as_ref()
-                        .is_none_or(|producer| original(producer).is_some())
+                let (place, producer) = (
+                    original(&finding.place),
+                    finding.producer.as_ref().map(original),
+                );
+                // An insertion only parts the kernel's own instructions, though it may uncover a hazard that another one hid.
+                let only_parted = finding
+                    .distance
+                    .is_some_and(|distance| distance.unit == Unit::WaitStates)
+                    && producer.is_some();
+                place.is_some()
+                    && producer != Some(None)
+                    && (only_parted || known.contains(&(finding.rule, place)))
             };
             findings.retain(|finding| !is_old(finding));
         }
