@@ -14,7 +14,7 @@ pub(super) struct Pending {
     pub stream: Stream,
     /// The fewest operations of its stream that were issued after it, on any path. A wait for this count covers it.
     pub younger: u8,
-    /// The lowest count that its counter has been waited down to since.
+    /// The lowest count that its counter has been waited down to since, unless that came too early to matter.
     pub waited: Option<u8>,
     pub producer: u32,
 }
@@ -61,6 +61,7 @@ impl Flight {
         if stream != Stream::Unordered {
             self.pending.retain_mut(|entry| {
                 entry.younger += u8::from((entry.tally, entry.stream) == (tally, stream));
+                entry.waited = entry.waited.filter(|&count| count > entry.younger);
                 entry.tally != tally || entry.younger < limit
             });
         }

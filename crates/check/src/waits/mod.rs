@@ -375,7 +375,9 @@ impl Visit<'_> {
             self.flight.add(Pending {
                 registers: access.registers,
                 half: access.half,
-                fills: access.writes,
+                // An atomic writes its data operand too, but `expcnt` only tells that it has been read.
+                fills: access.writes
+                    && (tally != Tally::Memory(Counter::Export) || stream == Stream::LdsDirect),
                 tally,
                 stream,
                 younger: 0,

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod editing;
+mod random;
 mod resources;
 mod waits;
 
