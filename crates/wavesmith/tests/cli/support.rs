@@ -28,11 +28,8 @@ pub fn have(tools: &[&str]) -> bool {
     assert!(!required, "{missing} is not installed");
     // Written past the test harness, which hides what a passing test prints.
     let test = thread::current().name().unwrap_or("test").to_owned();
-    writeln!(
-        std::io::stderr(),
-        "{test}: skipped, because {missing} is not installed"
-    )
-    .unwrap();
+    let notice = format!("{test}: skipped, because {missing} is not installed\n");
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
     false
 }
 
