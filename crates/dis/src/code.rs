@@ -44,9 +44,9 @@ impl Printer<'_> {
             .isa(function)
             .with_wave_size(wave_size)
             .with_habits(listing.habits);
-        let mut annotations = Annotations::new(listing, function);
+        let annotations = Annotations::new(listing, function);
         if listing.options.raw {
-            return self.code(0..function.limit, isa, &mut annotations);
+            return self.code(0..function.limit, isa, &annotations);
         }
         self.out.put("\n");
         if wave_size != listing.wave_size {
@@ -55,11 +55,11 @@ impl Printer<'_> {
         self.header(function);
         let mut start = function.entry;
         if let Some(gap) = preload_gap(listing.program, function) {
-            self.code(start..gap.start, isa, &mut annotations);
+            self.code(start..gap.start, isa, &annotations);
             self.padding(gap.clone(), Some(KERNEL_ALIGNMENT));
             start = gap.end;
         }
-        self.code(start..function.end, isa, &mut annotations);
+        self.code(start..function.end, isa, &annotations);
         self.close(function.end);
         if wave_size != listing.wave_size {
             self.out
@@ -98,54 +98,65 @@ impl Printer<'_> {
         }
     }
 
-    fn code(&mut self, range: Range<u64>, isa: Isa, annotations: &mut Option<Annotations>) {
+    fn code(&mut self, range: Range<u64>, isa: Isa, annotations: &Option<Annotations>) {
         let style = if self.listing.options.portable {
             Style::Portable
         } else {
             Style::Exact
         };
-        let mut stop = self.next_stop();
-        for (offset, item) in self.listing.program.items_in(self.section, range, isa) {
-            let Item::Inst(inst) = &item else {
-                let range = offset..offset + item.size() as u64;
-                match item {
-                    Item::Data(_) => self.data(range),
-                    _ => self.marked_bytes(range, Look::Words),
+        let mut items = self.listing.program.items_in(self.section, range, isa);
+        loop {
+            let mut stop = self.next_stop();
+            let other = items.visit_instructions(|offset, inst| {
+                let mut reference = None;
+                if stop <= offset {
+                    self.open(offset);
+                    reference = self
+                        .fields
+                        .first()
+                        .filter(|field| field.site.offset == offset);
+                    stop = self.next_stop();
                 }
-                stop = self.next_stop();
-                continue;
-            };
-            let mut reference = None;
-            if stop <= offset {
-                self.open(offset);
-                reference = self
-                    .fields
-                    .first()
-                    .filter(|field| field.site.offset == offset);
-                stop = self.next_stop();
+                self.instruction(offset, inst, reference, style, annotations.as_ref());
+            });
+            match other {
+                Some((offset, Item::Data(size))) => self.data(offset..offset + size as u64),
+                Some((offset, item)) => {
+                    self.marked_bytes(offset..offset + item.size() as u64, Look::Words)
+                }
+                None => return,
             }
-            self.out.push(b'\t');
-            let line = self.out.len();
-            let mut leftover = None;
-            match (reference, inst.branch_offset()) {
-                (Some(reference), _) => leftover = self.with_reference(inst, reference, style),
-                (None, Some(distance)) => self.branch(offset, inst, distance, style),
-                (None, None) => {
-                    let msb = annotations
-                        .as_ref()
-                        .map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
-                    if msb == 0 || !inst.print_redirected(style, msb, self.out) {
-                        inst.print(style, self.out);
-                    }
+        }
+    }
+
+    #[inline(always)]
+    fn instruction(
+        &mut self,
+        offset: u64,
+        inst: &Inst,
+        reference: Option<&Reference>,
+        style: Style,
+        annotations: Option<&Annotations>,
+    ) {
+        self.out.push(b'\t');
+        let line = self.out.len();
+        let mut leftover = None;
+        match (reference, inst.branch_offset()) {
+            (Some(reference), _) => leftover = self.with_reference(inst, reference, style),
+            (None, Some(distance)) => self.branch(offset, inst, distance, style),
+            (None, None) => {
+                let msb = annotations.map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
+                if msb == 0 || !inst.print_redirected(style, msb, self.out) {
+                    inst.print(style, self.out);
                 }
             }
-            if let Some(annotations) = annotations {
-                annotations.add(offset, inst, line, self.out);
-            }
-            self.out.push(b'\n');
-            if let Some((reference, field)) = leftover {
-                self.relocation(&reference, field, offset + inst.size() as u64);
-            }
+        }
+        if let Some(annotations) = annotations {
+            annotations.add(offset, inst, line, self.out);
+        }
+        self.out.push(b'\n');
+        if let Some((reference, field)) = leftover {
+            self.relocation(&reference, field, offset + inst.size() as u64);
         }
     }
 

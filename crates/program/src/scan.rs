@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::reference::{Base, Field, Form, Jump, Part, Pin, Reference, Referent};
-use crate::{Function, Item, Location, Program, pointers};
+use crate::{Function, Location, Program, pointers};
 use wavesmith_isa::{Class, Flow, Inst, Tag};
 use wavesmith_object::RelocationKind;
 
@@ -94,13 +94,12 @@ impl Program<'_> {
             starts: vec![0; words.div_ceil(64)],
         };
         let prefetches = self.target.processor.major() >= 12;
-        for (offset, item) in self.items(function) {
-            let Item::Inst(inst) = item else { continue };
+        let mut visit = |offset: u64, inst: &Inst| {
             let from_entry = (offset - function.entry) as usize;
             shape.starts[from_entry / 256] |=
                 u64::from(from_entry.is_multiple_of(4)) << (from_entry / 4 % 64);
             if inst.flow() != Flow::Next {
-                self.scan_control(offset, &inst, &mut shape, &mut scan);
+                self.scan_control(offset, inst, &mut shape, &mut scan);
             } else if inst.has(Tag::GetPc) {
                 shape.sources.push(offset);
             } else if prefetches
@@ -108,9 +107,11 @@ impl Program<'_> {
                 && inst.mnemonic().ends_with("_pc_rel")
             {
                 scan.fields
-                    .extend(self.relative_prefetch(function.at(offset), &inst));
+                    .extend(self.relative_prefetch(function.at(offset), inst));
             }
-        }
+        };
+        let mut items = self.items(function);
+        while items.visit_instructions(&mut visit).is_some() {}
         scan.branch_targets.sort_unstable();
         scan.branch_targets.dedup();
         if !shape.sources.is_empty() {

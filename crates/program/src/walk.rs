@@ -64,6 +64,25 @@ impl Program<'_> {
 }
 
 impl Items<'_> {
+    /// Lends each instruction up to the next item that is none, and returns that item. This is for the loops that
+    /// read all the code: `next` has to copy each instruction just after writing it, which stalls the processor.
+    #[inline(always)]
+    pub fn visit_instructions(&mut self, mut each: impl FnMut(u64, &Inst)) -> Option<(u64, Item)> {
+        let (isa, code, mut offset) = (
+            self.isa,
+            &self.code[..self.stop.min(self.code.len())],
+            self.offset,
+        );
+        while offset < code.len()
+            && let Ok(inst) = &isa.decode(&code[offset..])
+        {
+            each(offset as u64, inst);
+            offset += inst.size();
+        }
+        self.offset = offset;
+        self.next()
+    }
+
     #[cold]
     fn next_data(&mut self) -> Option<Item> {
         let (data, rest) = self.data.split_first()?;

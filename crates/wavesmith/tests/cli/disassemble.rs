@@ -58,7 +58,7 @@ fn bad_input_leaves_an_earlier_output() {
 #[test]
 fn threads_do_not_change_the_text() {
     let s = Scratch::new();
-    s.write("big.s", ".macro one\n.type f\\@,@function\nf\\@:\n.rept 999\ns_cbranch_scc0 f\\@\n.endr\ns_endpgm\n.endm\n.rept 80\none\n.endr\n");
+    s.write("big.s", ".macro one\n.type f\\@,@function\nf\\@:\n.rept 999\ns_cbranch_scc0 f\\@\n.endr\ns_endpgm\n.endm\n.rept 270\none\n.endr\n");
     s.run("wavesmith as --cpu gfx900 big.s -o big.co").ok();
     assert!(
         s.run("wavesmith dis -j1 --verify big.co").ok().stdout

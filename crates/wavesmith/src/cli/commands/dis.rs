@@ -10,7 +10,9 @@ use wavesmith_program::{Location, Program};
 use crate::cli::{About, Input, Jobs, Message, Output, Progress, Result, SelectArgs, Status};
 
 /// Less code than this is done before threads would have started.
-const WORTH_THREADS: u64 = 256 << 10;
+const WORTH_THREADS: u64 = 1 << 20;
+/// Room for the text of most parts of a listing.
+const PART_TEXT: usize = 512 << 10;
 const LARGEST_SOURCE: u64 = 256 << 20;
 
 /// Print a code object as source that assembles to the same file
@@ -155,7 +157,7 @@ fn write(
     output.highlight_assembly();
     let progress = Progress::new("disassembling", listing.parts().len());
     let print = |part| {
-        let mut text = Vec::with_capacity(512 << 10);
+        let mut text = Vec::with_capacity(PART_TEXT);
         listing.print(part, &mut text);
         progress.advance(1);
         text
@@ -164,6 +166,15 @@ fn write(
         let text = jobs.map(listing.parts(), |part| Ok(print(part)))?.concat();
         wavesmith_dis::verify(&text, original, program.target(), args.raw).about(label)?;
         output.write_all(&text)?;
+    } else if jobs.count() == 1 {
+        // One buffer for all parts stays in the cache, and costs its page faults once.
+        let mut text = Vec::with_capacity(PART_TEXT);
+        for part in listing.parts() {
+            text.clear();
+            listing.print(part, &mut text);
+            output.write_all(&text)?;
+            progress.advance(1);
+        }
     } else {
         jobs.for_each(listing.parts(), print, |text| Ok(output.write_all(&text)?))?;
     }
