@@ -193,5 +193,5 @@ fn chosen_functions(
     let chosen = wavesmith_dis::choose_functions(program, &|symbol| select.wants_kernel(symbol));
     chosen
         .map(Some)
-        .about(&format!("{label}: --kernel {pattern}"))
+        .about(format!("{label}: --kernel {pattern}"))
 }
