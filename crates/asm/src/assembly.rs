@@ -131,8 +131,20 @@ impl Assembly<'_> {
         let symbols = &self.image.symbols;
         let defined = || symbols.iter().filter(|s| s.place != Place::Undefined);
         if let Some(name) = symbol.filter(|name| defined().all(|s| s.name != *name)) {
-            diagnostic.help = suggestion(name.as_bytes(), defined().map(|s| s.name.as_bytes()));
+            let nearest = || suggestion(name.as_bytes(), defined().map(|s| s.name.as_bytes()));
+            diagnostic.help = mistyped_register(name).or_else(nearest);
         }
         diagnostic
     }
+}
+
+/// `vO` or `sl2`: a register with a letter in place of the digit that looks like it.
+fn mistyped_register(name: &str) -> Option<String> {
+    let number = name.strip_prefix(['v', 's', 'a'])?;
+    let number = number.replace(['O', 'o'], "0").replace(['l', 'I'], "1");
+    let number: u8 = number.parse().ok()?;
+    Some(format!(
+        "did you mean the register `{}{number}`?",
+        &name[..1]
+    ))
 }

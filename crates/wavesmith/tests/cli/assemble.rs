@@ -151,6 +151,9 @@ fn a_failed_run_leaves_files_as_they_were() {
     s.run("wavesmith as -c --cpu gfx942 k.s -o k.s")
         .exits(1)
         .says("the source itself");
+    s.run_with_input("wavesmith as --cpu gfx942 - -o k.co", "v_mov_b32 v1, vO")
+        .exits(1)
+        .says("the register `v0`");
     assert_eq!(s.text("k.co"), "earlier");
 }
 
