@@ -85,6 +85,7 @@ impl Assembly<'_> {
     }
 
     /// The bytes of the code alone, which has to be one section that refers to nothing outside it.
+    #[allow(clippy::result_large_err, reason = "called once for a file")]
     pub fn raw_code(&self) -> Result<&[u8], Diagnostic> {
         let sections = (0..).map(SectionId).zip(&self.image.sections);
         let mut code = sections.filter(|(_, section)| section.is_code() && section.size() > 0);

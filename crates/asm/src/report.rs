@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashSet;
+use wavesmith_isa::ParseError;
 
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, error, shown, suggestion};
@@ -34,6 +35,10 @@ pub struct Reports {
 impl Assembler<'_, '_> {
     /// Records an error in the text being read; `line` starts at the statement.
     #[cold]
+    #[allow(
+        clippy::boxed_local,
+        reason = "errors are boxed to keep the results of the hot path small"
+    )]
     pub fn report(&mut self, error: Error, line: &[u8]) {
         self.reports.any_error = true;
         if !self.input.top().is_file() {
@@ -42,15 +47,16 @@ impl Assembler<'_, '_> {
                 self.stop();
             }
         }
-        self.record(Severity::Error, error, line);
+        self.record(Severity::Error, *error, line);
     }
 
     #[cold]
+    #[allow(clippy::boxed_local, reason = "as for `report`")]
     pub fn warn(&mut self, warning: Error) {
-        self.record(Severity::Warning, warning, b"");
+        self.record(Severity::Warning, *warning, b"");
     }
 
-    fn record(&mut self, severity: Severity, error: Error, line: &[u8]) {
+    fn record(&mut self, severity: Severity, error: ParseError, line: &[u8]) {
         let frame = self.input.top();
         let (first, last) = (error.span.start, error.span.end.saturating_sub(1));
         let (start, end) = (frame.text.origin(first), frame.text.origin(last.max(first)));
@@ -82,6 +88,7 @@ impl Assembler<'_, '_> {
 
     /// Records an error at a place that was kept from earlier. The error's own span is not used.
     #[cold]
+    #[allow(clippy::boxed_local, reason = "as for `report`")]
     pub fn report_at(&mut self, site: Site, error: Error) {
         self.reports.any_error = true;
         let key = (site.offset, None, error.message.clone());

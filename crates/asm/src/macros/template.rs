@@ -57,7 +57,7 @@ impl Template {
         while at < text.len() {
             let start = at;
             let escaped = text[at] == b'\\';
-            if !escaped && !(syntax.alternate && in_parameter(text[at])) {
+            if !(escaped || syntax.alternate && in_parameter(text[at])) {
                 at += 1;
                 continue;
             }
