@@ -6,7 +6,7 @@ use crate::finding::{Note, Notes};
 use crate::{
     Finding, Options, Place, check_resources, descriptor_of, errata, hazards, paths, waits,
 };
-use wavesmith_flow::{self as flow, Entry, Jump, Kind, Placed};
+use wavesmith_flow::{self as flow, Kind, Placed};
 use wavesmith_isa::{Flow, Inst, Style};
 use wavesmith_object::Image;
 use wavesmith_program::{Function, Identity, Location, Program};
@@ -51,31 +51,11 @@ pub fn check_program(program: &Program, options: &Options) -> Vec<Finding> {
 
 /// A function's control flow, with offsets in its section as addresses. Indirect jumps are known once the program is resolved.
 pub fn flow_of(program: &Program, function: &Function) -> flow::Function {
-    let mut insts = Vec::with_capacity((function.end - function.entry) as usize / 5);
-    for (address, inst) in program.instructions(function) {
-        // Where a relocated branch goes is not in its bytes, so it counts as unknown code.
-        let branches = matches!(inst.flow(), Flow::Branch | Flow::ConditionalBranch);
-        if !branches || program.relocation_at(function.at(address)).is_none() {
-            insts.push(Placed { address, inst });
-        }
-    }
-    let known = program
-        .references()
-        .jumps_in(function.location()..function.at(function.end));
-    let jump = |known: &wavesmith_program::Jump| Jump {
-        from: known.from.offset,
-        to: if known.to.section == function.section {
-            known.to.offset
-        } else {
-            u64::MAX
-        },
-    };
-    let entry = if function.kernel.is_some() {
-        Entry::Kernel
-    } else {
-        Entry::Called
-    };
-    flow::Function::new(insts, entry, &known.iter().map(jump).collect::<Vec<_>>())
+    // Where a relocated branch goes is not in its bytes, so it counts as unknown code.
+    program.flow_through(function, |placed| {
+        !matches!(placed.inst.flow(), Flow::Branch | Flow::ConditionalBranch)
+            || program.relocation_at(function.at(placed.address)).is_none()
+    })
 }
 
 /// Checks functions for waits, hazards and mistakes along their paths. It gets faster as it learns the GPU's instructions.
