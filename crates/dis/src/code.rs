@@ -144,6 +144,7 @@ impl Printer<'_> {
         match (reference, inst.branch_offset()) {
             (Some(reference), _) => leftover = self.with_reference(inst, reference, style),
             (None, Some(distance)) => self.branch(offset, inst, distance, style),
+            (None, None) if annotations.is_none() => self.repeats.print(inst, style, self.out),
             (None, None) => {
                 let msb = annotations.map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
                 if msb == 0 || !inst.print_redirected(style, msb, self.out) {

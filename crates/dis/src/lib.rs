@@ -15,6 +15,7 @@ mod names;
 mod padding;
 mod pins;
 mod printer;
+mod repeats;
 mod sections;
 mod source;
 mod symbols;

@@ -3,6 +3,7 @@
 use crate::Listing;
 use crate::marks::{Kind, Mark};
 use crate::names::Label;
+use crate::repeats::Repeats;
 use crate::symbols;
 use crate::text::Text;
 use wavesmith_object::SectionId;
@@ -18,6 +19,7 @@ pub(crate) struct Printer<'a> {
     pub fields: &'a [Reference],
     /// Room for an operand's expression.
     pub operand: Vec<u8>,
+    pub repeats: Repeats,
 }
 
 impl<'a> Printer<'a> {
@@ -42,6 +44,7 @@ impl<'a> Printer<'a> {
             marks: &marks[marks.partition_point(printed)..],
             fields: &fields[fields.partition_point(|field| field.site < start)..],
             operand: Vec::new(),
+            repeats: Repeats::default(),
         }
     }
 
