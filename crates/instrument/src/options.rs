@@ -197,7 +197,10 @@ impl Wishes {
             .find(|&&kernel| counts(kernel) != counts(callers[0]))
         {
             let (first, other) = (code.name(callers[0]), code.name(other));
-            return Err(Error::new(format!("`{first}` and `{other}` reserve different numbers of registers, but their functions take the same snippets"))
+            let message = format!(
+                "`{first}` and `{other}` reserve different numbers of registers, but their functions take the same snippets"
+            );
+            return Err(Error::new(message)
                 .help("give all kernels the same with --reserve-vgprs and --reserve-sgprs"));
         }
         let is_exported = |function: &usize| {
@@ -210,9 +213,18 @@ impl Wishes {
         let exported = (0..chosen.len())
             .filter(|_| reserves && !code.program.is_linked())
             .filter(is_exported);
-        match code.closure(exported).into_iter().find(|&function| is_called(function)) {
-            Some(function) => Err(Error::new(format!("kernels of other objects may call `{}` without the registers that its snippets use", code.name(function)))
-                .help("link first, and instrument the result")),
+        match code
+            .closure(exported)
+            .into_iter()
+            .find(|&function| is_called(function))
+        {
+            Some(function) => {
+                let message = format!(
+                    "kernels of other objects may call `{}` without the registers that its snippets use",
+                    code.name(function)
+                );
+                Err(Error::new(message).help("link first, and instrument the result"))
+            }
             None => Ok(()),
         }
     }
