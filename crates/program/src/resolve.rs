@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::outline::end_of_data;
+use crate::pointers::returns;
 use crate::reference::{Base, Field, Form, Part, Pin, Reference, References, Referent};
 use crate::{Descriptor, Item, Location, Program, Scan, is_padding};
 use wavesmith_isa::Flow;
@@ -40,15 +41,15 @@ impl Program<'_> {
         }
 
         let mut all = References::default();
-        for (function, scan) in self.functions.iter().zip(scans) {
+        for (function, scan) in self.functions.iter().zip(&mut scans) {
             all.branch_targets.extend(
                 scan.branch_targets
                     .iter()
                     .map(|&offset| function.at(offset)),
             );
-            all.fields.extend(scan.fields);
-            all.jumps.extend(scan.jumps);
-            all.pins.extend(scan.pins);
+            all.fields.append(&mut scan.fields);
+            all.jumps.append(&mut scan.jumps);
+            all.pins.append(&mut scan.pins);
         }
         all.fields.extend(
             self.descriptors
@@ -71,6 +72,9 @@ impl Program<'_> {
         self.add_other_relocations(&mut all.fields);
         sort_uniquely(&mut all.pins);
         self.references = all;
+        let pins = returns::pins(self, &scans);
+        self.references.pins.extend(pins);
+        sort_uniquely(&mut self.references.pins);
     }
 
     /// A relocation as a reference to the bytes that it fills.

@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use crate::operands::Operands;
+use crate::pointers::returns::Call;
 use crate::reference::{Base, Field, Form, Jump, Part, Pin, Reference, Referent};
 use crate::{Function, Location, Program, pointers};
 use wavesmith_isa::{Class, Flow, Inst, Tag};
@@ -20,6 +22,10 @@ pub struct Scan {
     pub(crate) loaded: Vec<Location>,
     /// Jump tables in code sections.
     pub(crate) tables: Vec<Range<Location>>,
+    /// The offsets, in order, of the instructions that make one followed address from another.
+    pub(crate) followed: Vec<u64>,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) jumps_indirectly: bool,
 }
 
 /// An instruction that ends a block.
@@ -118,6 +124,7 @@ impl Program<'_> {
             pointers::follow(&shape, &mut scan);
         }
         self.scan_literal_relocations(&shape, &mut scan);
+        scan.jumps_indirectly = shape.jumps_indirectly;
         scan
     }
 
@@ -145,6 +152,10 @@ impl Program<'_> {
             || (flow == Flow::IndirectJump && pointers::adds_to_pc(inst))
         {
             shape.sources.push(offset);
+        } else if matches!(flow, Flow::Call | Flow::IndirectCall) {
+            let link = Operands::of(inst).destination;
+            scan.calls
+                .extend(link.map(|link| Call { site, link, target }));
         }
         shape.jumps_indirectly |= matches!(flow, Flow::IndirectJump | Flow::IndirectCall);
         let falls_through = !matches!(flow, Flow::Branch | Flow::IndirectJump | Flow::End);

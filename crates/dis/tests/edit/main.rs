@@ -4,6 +4,7 @@
 
 mod long_branches;
 mod references;
+mod returns;
 
 use wavesmith_asm::{NoFiles, assemble};
 use wavesmith_dis::{Options, disassemble};

@@ -3,6 +3,7 @@
 //! Only the low half of an address is followed: the high half is the same wherever in the file it points.
 //! Code is decoded only where some register holds an address, which in compiler output is a few instructions.
 
+pub(crate) mod returns;
 mod spills;
 mod step;
 
@@ -15,6 +16,7 @@ use crate::operands::Operands;
 use crate::scan::{Scan, Shape};
 use crate::{Location, tables};
 use step::{Findings, Step};
+use wavesmith_isa::{Inst, Role};
 
 /// What a register holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +53,8 @@ struct Carry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Slot {
     Scalar(u16),
+    /// Every lane of a VGPR.
+    Vector(u16),
     /// Where `v_writelane_b32` spilled it.
     Lane {
         vgpr: u16,
@@ -62,8 +66,14 @@ impl Slot {
     fn scalar(self) -> Option<u16> {
         match self {
             Slot::Scalar(register) => Some(register),
-            Slot::Lane { .. } => None,
+            Slot::Vector(_) | Slot::Lane { .. } => None,
         }
+    }
+
+    /// The lane that `v_readlane_b32` or `v_writelane_b32` means, if it is a constant.
+    fn lane(inst: &Inst, vgpr: u16) -> Option<Slot> {
+        let lane = inst.constant(Role::Source1)? as u8 % inst.isa().wave_size() as u8;
+        Some(Slot::Lane { vgpr, lane })
     }
 }
 
@@ -164,6 +174,7 @@ pub(crate) fn follow(shape: &Shape, scan: &mut Scan) {
     scan.fields.append(&mut findings.scan.fields);
     scan.jumps.append(&mut findings.scan.jumps);
     scan.pins.append(&mut findings.scan.pins);
+    scan.followed.append(&mut findings.scan.followed);
     scan.loaded.append(&mut findings.scan.loaded);
     scan.tables.append(&mut findings.scan.tables);
 }

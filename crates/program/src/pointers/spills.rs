@@ -4,7 +4,7 @@ use super::step::Step;
 use super::{Slot, Value};
 use crate::Location;
 use crate::operands::Operands;
-use wavesmith_isa::{File, Inst, Role};
+use wavesmith_isa::{File, Inst};
 
 impl Step<'_> {
     /// Applies an instruction to the spilled values. If it is a spill or a reload, and so needs no other handling, this
@@ -38,13 +38,9 @@ impl Step<'_> {
                 .iter()
                 .filter(|access| access.registers.file == File::Vgpr)
         };
-        let lane = inst
-            .constant(Role::Source1)
-            .map(|lane| lane as u8 % inst.isa().wave_size() as u8);
-        let slot = lane.zip(vgprs().next()).map(|(lane, access)| Slot::Lane {
-            vgpr: access.registers.first,
-            lane,
-        });
+        let slot = vgprs()
+            .next()
+            .and_then(|access| Slot::lane(inst, access.registers.first));
         match (inst.original_name(), slot) {
             ("v_readlane_b32", Some(slot)) => return Some(self.state.in_slot(slot)),
             ("v_writelane_b32", Some(slot)) => {

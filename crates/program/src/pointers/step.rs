@@ -106,6 +106,7 @@ impl<'a> Step<'a> {
             result = restored;
         } else if self.state.read_by(&operands).next().is_some() {
             result = self.consume(site, inst, &operands);
+            self.findings.scan.followed.extend(result.map(|_| offset));
         }
         self.state.registers.retain(|(slot, _)| {
             !slot

@@ -1,0 +1,304 @@
+//! Pins code that depends on what stands at a distance from a return address, or from any address that is not followed.
+//!
+//! A call leaves the address of the next instruction in a register. Copying it, spilling it and jumping to it are right
+//! wherever the code moves. Jumping to a value worked out from it is not, and neither is reading memory there.
+//!
+//! Compilers use the same registers for other things on other paths, and read them where any value will do. So
+//! arithmetic alone pins nothing: its result must be used as an address.
+
+use std::collections::HashSet;
+
+use super::{Slot, adds_to_pc};
+use crate::operands::Operands;
+use crate::scan::Scan;
+use crate::{Function, Location, Pin, Program};
+use wavesmith_isa::{Access, Class, File, Flow, Inst, Role, Tag};
+
+/// Where the calling convention puts the return address.
+const USUAL_LINK: u16 = 30;
+const EXEC_LO: u16 = 126;
+
+/// An instruction that leaves a return address.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    pub site: Location,
+    /// The first register of the pair that gets the return address.
+    pub link: u16,
+    /// The offset that `s_call_b64` goes to.
+    pub target: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Held {
+    /// The low half of a return address, on every path.
+    Return,
+    /// A value worked out from one, on some path.
+    Altered,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct State {
+    slots: Vec<(Slot, Held)>,
+    /// A bit for each scalar register that on every path holds a sum or difference which no reference accounts for.
+    /// This catches an address that came by way of memory.
+    sums: u128,
+}
+
+impl State {
+    fn get(&self, slot: Slot) -> Option<Held> {
+        let found = self.slots.iter().find(|&&(known, _)| known == slot);
+        found.map(|&(_, held)| held)
+    }
+
+    fn set(&mut self, slot: Slot, held: Option<Held>) {
+        self.slots.retain(|&(known, _)| known != slot);
+        self.slots.extend(held.map(|held| (slot, held)));
+    }
+
+    fn is_sum(&self, slot: Slot) -> bool {
+        slot.scalar()
+            .is_some_and(|register| self.sums & bit(register) != 0)
+    }
+
+    fn overwrite(&mut self, access: &Access) {
+        let (file, first) = (access.registers.file, access.registers.first);
+        let range = first..first + access.registers.count;
+        self.slots.retain(|(slot, _)| match slot {
+            Slot::Scalar(register) => file != File::Scalar || !range.contains(register),
+            Slot::Vector(vgpr) | Slot::Lane { vgpr, .. } => {
+                file != File::Vgpr || !range.contains(vgpr)
+            }
+        });
+        if file == File::Scalar {
+            range.for_each(|register| self.sums &= !bit(register));
+        }
+    }
+
+    /// Joins another path, and says whether that changed anything.
+    fn meet(&mut self, other: &State) -> bool {
+        let before = self.clone();
+        self.sums &= other.sums;
+        self.slots
+            .retain(|&(slot, held)| held == Held::Altered || other.get(slot).is_some());
+        for &(slot, held) in &other.slots {
+            if held == Held::Altered && self.get(slot) != Some(held) {
+                self.set(slot, Some(held));
+            }
+        }
+        *self != before
+    }
+}
+
+fn bit(register: u16) -> u128 {
+    1 << (register & 127)
+}
+
+/// The first register of an operand, which for an address is its low half.
+fn slot_of(access: &Access) -> Option<Slot> {
+    match access.registers.file {
+        File::Scalar => Some(Slot::Scalar(access.registers.first)),
+        File::Vgpr => Some(Slot::Vector(access.registers.first)),
+        File::Agpr | File::Scc => None,
+    }
+}
+
+fn sources(accesses: &[Access]) -> impl Iterator<Item = Slot> {
+    accesses
+        .iter()
+        .filter(|access| matches!(access.role, Role::Source0 | Role::Source1))
+        .filter_map(slot_of)
+}
+
+/// The pins for a program whose other references are known. `scans` has one entry for each function.
+pub(crate) fn pins(program: &Program, scans: &[Scan]) -> Vec<Pin> {
+    let (mut entries, mut unaimed) = (Vec::new(), vec![USUAL_LINK]);
+    for call in scans.iter().flat_map(|scan| &scan.calls) {
+        let direct = call.target.map(|offset| call.site.with_offset(offset));
+        let known = entries.len();
+        let targets = destinations(program, call.site).chain(direct);
+        entries.extend(targets.map(|to| (to, call.link)));
+        if entries.len() == known && !unaimed.contains(&call.link) {
+            unaimed.push(call.link);
+        }
+    }
+    entries.sort_unstable();
+    entries.dedup();
+
+    let mut pins = Vec::new();
+    for (function, scan) in program.functions.iter().zip(scans) {
+        let rest = &entries[entries.partition_point(|&(at, _)| at < function.location())..];
+        let entries = &rest[..rest.partition_point(|&(at, _)| at < function.at(function.end))];
+        if scan.jumps_indirectly || !scan.calls.is_empty() || !entries.is_empty() {
+            let tracker = Tracker {
+                program,
+                function,
+                scan,
+                flow: program.flow(function),
+                entries,
+            };
+            tracker.run(&unaimed, &mut pins);
+        }
+    }
+    // One reason for an instruction is enough.
+    let known = program.references.pins.iter().map(Pin::site);
+    let known: HashSet<Location> = known.collect();
+    pins.retain(|pin| !known.contains(&pin.site()));
+    pins
+}
+
+fn destinations(program: &Program, site: Location) -> impl Iterator<Item = Location> {
+    let site = site..site.with_offset(site.offset + 1);
+    program.references.jumps_in(site).iter().map(|jump| jump.to)
+}
+
+struct Tracker<'a> {
+    program: &'a Program<'a>,
+    function: &'a Function,
+    scan: &'a Scan,
+    flow: wavesmith_flow::Function,
+    /// The places in the function that are called, in order, each with the register that then has the return address.
+    entries: &'a [(Location, u16)],
+}
+
+impl Tracker<'_> {
+    /// `unaimed` has the link registers of the calls that may go anywhere.
+    fn run(&self, unaimed: &[u16], pins: &mut Vec<Pin>) {
+        let start = |block: usize| {
+            let launched = block == 0 && self.function.kernel.is_some();
+            let links = unaimed.iter().filter(|_| !launched);
+            State {
+                slots: links
+                    .map(|&link| (Slot::Scalar(link), Held::Return))
+                    .collect(),
+                sums: 0,
+            }
+        };
+        let mut found = vec![Vec::new(); self.flow.blocks().len()];
+        let transfer = |block: usize, state: &mut State| {
+            found[block].clear();
+            for index in self.flow.blocks()[block].insts.clone() {
+                let site = self.function.at(self.flow.insts()[index].address);
+                let first = self.entries.partition_point(|&(at, _)| at < site);
+                for &(_, link) in self.entries[first..].iter().take_while(|it| it.0 == site) {
+                    let link = Slot::Scalar(link);
+                    state.set(link, state.get(link).max(Some(Held::Return)));
+                }
+                let reason = self.fault(index, site, state);
+                found[block].extend(reason.map(|reason| Pin::Everything { site, reason }));
+                self.apply(index, site, state);
+            }
+        };
+        self.flow.solve_forward(start, transfer, State::meet);
+        pins.extend(found.into_iter().flatten());
+    }
+
+    /// Why an instruction would go wrong if code moved.
+    fn fault(&self, index: usize, site: Location, state: &State) -> Option<&'static str> {
+        let (inst, accesses) = (&self.flow.insts()[index].inst, self.flow.accesses(index));
+        if matches!(inst.flow(), Flow::IndirectJump | Flow::IndirectCall) {
+            // A trap handler returns into other code, and `s_add_pc_i64` takes a distance.
+            let exempt = inst.original_name().starts_with("s_rfe") || adds_to_pc(inst);
+            let target = sources(accesses).next().filter(|_| !exempt)?;
+            return match state.get(target) {
+                _ if destinations(self.program, site).next().is_some() => None,
+                Some(Held::Altered) => Some("jumps to an address computed from a return address"),
+                _ => state
+                    .is_sum(target)
+                    .then_some("jumps to a computed address"),
+            };
+        }
+        let is_address = |access: &&Access| {
+            matches!(access.role, Role::Address | Role::ScalarAddress)
+                && access.registers.count == 2
+        };
+        let mut addresses = accesses.iter().filter(is_address).filter_map(slot_of);
+        let reads_there = matches!(
+            inst.class(),
+            Class::ScalarMemory | Class::Flat | Class::Global
+        ) && addresses.any(|slot| state.get(slot).is_some());
+        // A prefetch cannot make a program wrong.
+        (reads_there && !inst.mnemonic().contains("prefetch"))
+            .then_some("uses the memory at a return address")
+    }
+
+    fn apply(&self, index: usize, site: Location, state: &mut State) {
+        let (inst, accesses) = (&self.flow.insts()[index].inst, self.flow.accesses(index));
+        let lane = |access: &Access| Slot::lane(inst, access.registers.first);
+        let is_vgpr = |access: &&Access| access.registers.file == File::Vgpr;
+        let mut results = [None; 2];
+        let mut sum = false;
+        match inst.class() {
+            _ if matches!(inst.flow(), Flow::Call | Flow::IndirectCall) => {
+                // The callee's results come back in these.
+                state
+                    .slots
+                    .retain(|(slot, _)| !matches!(slot, Slot::Vector(_)));
+                let link = Operands::of(inst).destination;
+                let link = link.filter(|_| inst.branch_offset() != Some(0));
+                results[0] = link.map(|link| (Slot::Scalar(link), Held::Return));
+            }
+            Class::VectorAlu if state.slots.is_empty() => {}
+            Class::VectorAlu if inst.original_name() == "v_writelane_b32" => {
+                if let Some(slot) = accesses.iter().find(is_vgpr).and_then(lane) {
+                    let source = Operands::of(inst).sources[0];
+                    state.set(slot, source.and_then(|it| state.get(Slot::Scalar(it))));
+                }
+                return;
+            }
+            Class::VectorAlu if inst.original_name() == "v_readlane_b32" => {
+                let source = accesses.iter().find(is_vgpr);
+                let slots = [source.and_then(lane), source.and_then(slot_of)];
+                let held = slots.into_iter().flatten().find_map(|it| state.get(it));
+                results[0] = Operands::of(inst).destination.map(Slot::Scalar).zip(held);
+            }
+            Class::VectorAlu | Class::ScalarAlu => {
+                // A dual instruction has two destinations, each followed by its sources.
+                let halves = accesses.chunk_by(|_, next| next.role != Role::Destination);
+                for (half, result) in halves.zip(&mut results) {
+                    *result = result_of(inst, half, state);
+                }
+                sum = inst.class() == Class::ScalarAlu && self.gives_sum(index, site, state);
+            }
+            _ => {}
+        }
+        for access in accesses.iter().filter(|access| access.writes) {
+            state.overwrite(access);
+            if sum && access.role == Role::Destination {
+                state.sums |= bit(access.registers.first);
+            }
+        }
+        state.slots.extend(results.into_iter().flatten());
+    }
+
+    /// Whether a scalar instruction's result belongs in [`State::sums`].
+    fn gives_sum(&self, index: usize, site: Location, state: &State) -> bool {
+        let inst = &self.flow.insts()[index].inst;
+        let name = inst.original_name();
+        if name.starts_with("s_mov_b") {
+            return sources(self.flow.accesses(index)).any(|slot| state.is_sum(slot));
+        }
+        (name.contains("_add") || name.starts_with("s_sub"))
+            && self.scan.followed.binary_search(&site.offset).is_err()
+            && self.program.literal_relocation(site, inst).is_none()
+    }
+}
+
+/// What an arithmetic instruction leaves in its destination, which is the first of `accesses`.
+fn result_of(inst: &Inst, accesses: &[Access], state: &State) -> Option<(Slot, Held)> {
+    let destination = accesses.first().filter(|it| it.role == Role::Destination)?;
+    let own = slot_of(destination).filter(|_| destination.reads);
+    let inputs = sources(accesses).chain(own);
+    let held = inputs.filter_map(|slot| state.get(slot)).max()?;
+    // What is combined with EXEC is a mask of lanes.
+    if sources(accesses).any(|slot| slot == Slot::Scalar(EXEC_LO)) {
+        return None;
+    }
+    let copies = ["mov_b", "cselect", "cndmask", "readfirstlane"]
+        .iter()
+        .any(|word| inst.original_name().contains(word));
+    let unchanged = copies && !inst.has(Tag::Dual);
+    Some((
+        slot_of(destination)?,
+        if unchanged { held } else { Held::Altered },
+    ))
+}
