@@ -98,11 +98,15 @@ impl<'a> Code<'a> {
 
     /// Refuses a function with bytes that are no instruction: they could be a branch, and use any register.
     pub fn require_decoded(&self, index: usize) -> Result<()> {
-        match self.program.items(&self.functions()[index]).find(|(_, item)| matches!(item, Item::Undecodable(_))) {
-            Some((offset, _)) => Err(Error::new(format!("the bytes at {} are no instruction of {}", self.describe(index, offset), self.program.target()))
-                .help("they might branch or use any register, so the function cannot be changed safely; choose others with --kernel")),
-            None => Ok(()),
-        }
+        let mut items = self.program.items(&self.functions()[index]);
+        let Some((offset, _)) = items.find(|(_, item)| matches!(item, Item::Undecodable(_))) else {
+            return Ok(());
+        };
+        let (place, target) = (self.describe(index, offset), self.program.target());
+        let message = format!("the bytes at {place} are no instruction of {target}");
+        let help = "they might branch or use any register, so the function cannot be changed safely; \
+                    choose others with --kernel";
+        Err(Error::new(message).help(help))
     }
 
     fn calls(&self, index: usize) -> &Calls {

@@ -3,6 +3,7 @@
 //! The work is planned on the decoded code, and then done as any edit is: the disassembler prints the file with the
 //! insertions, and the assembler builds it again, so every reference and the debug information follow.
 
+mod branches;
 mod code;
 mod descriptors;
 mod error;

@@ -76,7 +76,7 @@ impl Map {
     ) -> Self {
         let reported = placed(code, sites)
             .into_iter()
-            .filter(|(site, _)| site.content != Content::Spacer);
+            .filter(|(site, _)| site.content == Content::Nops || site.snippet().is_some());
         let site = |(number, (site, distance)): (usize, (&Site, u64))| {
             let (old, new) = (
                 &code.functions()[site.function],

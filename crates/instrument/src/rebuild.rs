@@ -9,17 +9,12 @@ use wavesmith_program::Program;
 
 use crate::code::Code;
 use crate::sites::groups::DelayHint;
-use crate::sites::{Content, NOP, Site};
-use crate::{Error, Result};
-
-/// gfx1010 to gfx1013 go astray on a branch of exactly this many bytes (0x3f words).
-const FAULTY_DISTANCE: u64 = 0x3f * 4;
+use crate::sites::{Site, between};
+use crate::{Error, Result, branches};
 
 /// `patched` is the program's file with its new descriptors.
 pub(crate) fn rebuild(code: &Code, mut patched: Lifted, sites: &mut Vec<Site>) -> Result<Vec<u8>> {
-    if matches!(code.program.target().processor.version, [10, 1, _]) {
-        while add_spacers(code, sites) {}
-    }
+    let detours = branches::mend(code, sites);
     for sites in sites.chunk_by(|a, b| a.function == b.function) {
         mend_delay_hints(code, sites, &mut patched.image);
     }
@@ -43,16 +38,20 @@ pub(crate) fn rebuild(code: &Code, mut patched: Lifted, sites: &mut Vec<Site>) -
     )
     .to_vec();
 
-    let options = wavesmith_asm::Options {
-        target: patched
-            .image
-            .header
-            .target()
-            .is_none()
-            .then(|| code.program.target()),
-        ..Default::default()
+    let states_target = patched.image.header.target().is_some();
+    let assemble = |far_branches| {
+        let options = wavesmith_asm::Options {
+            target: (!states_target).then(|| code.program.target()),
+            far_branches,
+            ..Default::default()
+        };
+        wavesmith_asm::assemble("the instrumented code", &text, &options, &mut NoFiles)
     };
-    let assembly = wavesmith_asm::assemble("the instrumented code", &text, &options, &mut NoFiles);
+    let mut assembly = assemble(Some(Default::default()));
+    if !assembly.has_errors() && !detours.apply(code, &mut assembly) {
+        // This time the assembler says which branch does not reach.
+        assembly = assemble(None);
+    }
     let errors: Vec<Diagnostic> = assembly
         .diagnostics
         .iter()
@@ -86,45 +85,6 @@ fn words(bytes: &[u8]) -> String {
         let _ = writeln!(text, "\t.long {:#x}", u32::from_le_bytes(word));
     }
     text
-}
-
-/// The sites of one function that come before the instructions at these offsets.
-fn between(sites: &[Site], offsets: std::ops::Range<u64>) -> &[Site] {
-    let rest = &sites[sites.partition_point(|site| site.offset < offsets.start)..];
-    &rest[..rest.partition_point(|site| site.offset < offsets.end)]
-}
-
-/// Lengthens each branch that the sites would bring to the faulty distance, and says whether there was one.
-fn add_spacers(code: &Code, sites: &mut Vec<Site>) -> bool {
-    let mut spacers = Vec::new();
-    for sites in sites.chunk_by(|a, b| a.function == b.function) {
-        let function = sites[0].function;
-        for placed in code.graph(function).insts() {
-            let Some(target) = placed
-                .branch_target()
-                .filter(|target| (placed.end()..placed.end() + FAULTY_DISTANCE).contains(target))
-            else {
-                continue;
-            };
-            let inserted: usize = between(sites, placed.end()..target)
-                .iter()
-                .map(|site| site.bytes.len())
-                .sum();
-            if target - placed.end() + inserted as u64 == FAULTY_DISTANCE {
-                spacers.push(Site {
-                    function,
-                    offset: placed.end(),
-                    content: Content::Spacer,
-                    row: None,
-                    bytes: NOP.to_vec(),
-                });
-            }
-        }
-    }
-    let found = !spacers.is_empty();
-    sites.extend(spacers);
-    sites.sort_by_key(|site| (site.function, site.offset, site.content));
-    found
 }
 
 /// Sites stay out of the reach of an `s_delay_alu`, but for one at a label within it. The hint then skips further.

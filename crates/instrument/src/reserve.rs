@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wavesmith_abi::{Hardware, Kernel as Stated, Metadata, Note, RegisterFile, special_sgprs};
+use wavesmith_abi::{Hardware, Kernel as Stated, RegisterFile, special_sgprs};
 use wavesmith_flow::RegisterSet;
 use wavesmith_isa::{File, Registers, scalar};
-use wavesmith_object::elf::SHT_NOTE;
 
 use crate::code::Code;
 use crate::descriptors::Settings;
@@ -148,20 +147,9 @@ struct Candidate<'a> {
 }
 
 fn stated_kernels(code: &Code) -> HashMap<String, Stated> {
-    let sections = code
-        .program
-        .image()
-        .sections
-        .iter()
-        .filter(|section| section.kind == SHT_NOTE);
-    let notes: Vec<Note> = sections
-        .flat_map(|section| Note::all(&section.data))
-        .collect();
     // Metadata that cannot be read is reported when it is to be updated.
-    let kernels = Metadata::from_notes(&notes)
-        .ok()
-        .flatten()
-        .map_or(Vec::new(), |metadata| metadata.kernels);
+    let metadata = code.program.metadata().ok().flatten();
+    let kernels = metadata.map_or(Vec::new(), |metadata| metadata.kernels);
     kernels
         .into_iter()
         .map(|kernel| (kernel.entry_symbol().to_owned(), kernel))
@@ -192,7 +180,9 @@ pub(crate) fn plan(code: &Code, wishes: &Wishes, sites: &[Site]) -> Result<Vec<R
                     "no register is known to be free in `{name}`: the callee at {} is not known",
                     code.describe(function, offset)
                 );
-                return Err(Error::new(message).help("it is called through a pointer or defined elsewhere; link it in, or choose other kernels with --kernel"));
+                let help = "it is called through a pointer or defined elsewhere; \
+                            link it in, or choose other kernels with --kernel";
+                return Err(Error::new(message).help(help));
             }
             if !usages.contains_key(&function) {
                 code.require_decoded(function)?;

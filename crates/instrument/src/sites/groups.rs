@@ -56,7 +56,7 @@ fn followers(inst: &Inst, next: Option<&Inst>, major: u8) -> usize {
 /// For each instruction, the one before which whatever is meant for it has to go: the first of its group.
 ///
 /// A group ends with its block, so that a branch still lands on what is inserted for its target.
-pub(super) fn leaders(program: &Program, function: &Function, graph: &Graph) -> Vec<usize> {
+pub(crate) fn leaders(program: &Program, function: &Function, graph: &Graph) -> Vec<usize> {
     let fields = &program.references().fields;
     let fields = &fields[fields.partition_point(|field| field.site < function.location())..];
     // The uses of each `s_getpc_b64`, by the offset just after it.

@@ -28,6 +28,10 @@ pub(crate) enum Content {
     Snippet(usize),
     /// A no-op that keeps a branch from a distance that the hardware gets wrong.
     Spacer,
+    /// A stop on the way for the branch at this offset, which no longer reaches its target.
+    Island {
+        branch: u64,
+    },
 }
 
 /// Something to insert before an instruction. Sites are kept in the order of the code.
@@ -44,7 +48,7 @@ impl Site {
     pub fn snippet(&self) -> Option<usize> {
         match self.content {
             Content::EntrySnippet(index) | Content::Snippet(index) => Some(index),
-            Content::Nops | Content::Spacer => None,
+            Content::Nops | Content::Spacer | Content::Island { .. } => None,
         }
     }
 }
@@ -63,6 +67,12 @@ pub(crate) fn placed<'s>(code: &Code, sites: &'s [Site]) -> Vec<(&'s Site, u64)>
         }
     }
     placed
+}
+
+/// The sites of one function that come before the instructions at these offsets.
+pub(crate) fn between(sites: &[Site], offsets: std::ops::Range<u64>) -> &[Site] {
+    let rest = &sites[sites.partition_point(|site| site.offset < offsets.start)..];
+    &rest[..rest.partition_point(|site| site.offset < offsets.end)]
 }
 
 pub(crate) struct Lines<'a> {

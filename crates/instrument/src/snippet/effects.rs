@@ -170,8 +170,12 @@ pub(super) fn effects(insts: &[Placed]) -> Result<Effects, Refusal> {
         );
     }
     let in_flight = in_flight.into_iter().next().map(|(counter, address)| {
-        let message = format!("this is still in flight when the snippet ends, which would make the kernel's counts for {} wrong", counter_name(counter));
-        (address, message + "; wait for it, with a count of 0, on every path through the snippet")
+        let message = format!(
+            "this is still in flight when the snippet ends, which would make the kernel's counts for {} wrong; \
+             wait for it, with a count of 0, on every path through the snippet",
+            counter_name(counter)
+        );
+        (address, message)
     });
     let changed = state
         .0

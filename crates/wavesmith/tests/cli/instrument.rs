@@ -162,6 +162,64 @@ fn a_gfx1010_branch_never_comes_to_span_0x3f_words() {
     assert!(outline(&scratch).starts_with("s_cbranch_scc0 . . . s_mov_b32"));
 }
 
+/// The instruction at which each conditional branch of `out.s` arrives when it is taken, and by how many branches.
+fn arrivals(scratch: &Scratch) -> Vec<(String, usize)> {
+    let text = scratch.text("out.s");
+    let lines: Vec<&str> = text.lines().map(str::trim).collect();
+    let after = |branch: &str| {
+        let label = format!("{}:", branch.rsplit(' ').next().unwrap());
+        let rest = lines.iter().skip_while(|line| **line != label);
+        *rest
+            .into_iter()
+            .find(|line| line.starts_with("s_"))
+            .unwrap()
+    };
+    let follow = |line: &&str| {
+        let (mut next, mut hops) = (after(line), 1);
+        while next.starts_with("s_branch") {
+            (next, hops) = (after(next), hops + 1);
+        }
+        (next.to_owned(), hops)
+    };
+    let branches = lines.iter().filter(|line| line.starts_with("s_cbranch"));
+    branches.map(follow).collect()
+}
+
+#[test]
+fn a_branch_that_no_longer_reaches_goes_by_way_of_islands() {
+    // The loop grows from 16 KB to 336 KB.
+    let code = "s_nop 1; again:; s_mov_b32 s0, 1; s_cbranch_execz done; \
+                .rept 2000; s_clause 0; s_load_dword s1, s[2:3], 0; .endr; \
+                s_cbranch_scc1 again; done:; s_mov_b32 s0, 2; s_endpgm";
+    for (cpu, flags) in [("gfx1010", ""), ("gfx1100", "-c")] {
+        let scratch = kernel(cpu, code, "");
+        let options = format!("{flags} --at s_load_*");
+        snippet(&scratch, &options, ".rept 40; s_sleep 1; .endr").ok();
+        let arrival = |value| (format!("s_mov_b32 s0, {value}"), 4);
+        assert_eq!(arrivals(&scratch), [arrival(2), arrival(1)]);
+        // The straight path steps over each island, and none parts a clause.
+        let outline = outline(&scratch);
+        assert_eq!(outline.matches("s_branch").count(), 12);
+        assert_eq!(outline.matches("s_branch : s_branch :").count(), 6);
+        assert!(!outline.contains("s_clause s_branch"));
+        let map = map(&scratch);
+        assert_eq!(map["sites"].as_array().unwrap().len(), 2000);
+        assert_eq!(map["sites"][1999]["number"], 1999);
+    }
+}
+
+#[test]
+fn a_branch_over_one_huge_snippet_is_refused() {
+    let scratch = kernel(
+        "gfx900",
+        "s_cbranch_execz done; s_not_b32 s0, s0; done:; s_endpgm",
+        "",
+    );
+    snippet(&scratch, "--at s_not_b32", ".rept 33000; s_sleep 1; .endr")
+        .exits(1)
+        .says("a branch reaches from");
+}
+
 #[test]
 fn without_lines_it_says_how_to_get_them() {
     instrument(&kernel("gfx900", "s_endpgm", ""), "--insert-nops")
