@@ -141,7 +141,14 @@ fn sarif(finding: &Finding, input: &str, object: Option<&str>) -> Value {
         .iter()
         .map(|(role, location)| (&**role, line(location)));
     let related = producer.chain(chain).enumerate();
-    let related: Vec<Value> = related.map(|(id, (role, place))| json!({"id": id, "message": {"text": role}, "physicalLocation": place})).collect();
+    let located = |(id, (role, place)): (usize, (&str, Value))| {
+        json!({
+            "id": id,
+            "message": {"text": role},
+            "physicalLocation": place,
+        })
+    };
+    let related: Vec<Value> = related.map(located).collect();
     let function: Vec<Value> = finding
         .function
         .iter()

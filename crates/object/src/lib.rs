@@ -6,6 +6,7 @@
 
 mod debug;
 pub mod elf;
+mod elf_note;
 mod error;
 mod guards;
 mod header;
@@ -21,13 +22,14 @@ mod relocation;
 mod verbatim;
 mod write;
 
+pub use elf_note::ElfNote;
 pub use error::{Error, ErrorKind, Result};
 pub use header::Header;
 pub use image::{Group, GroupId, Image, Place, Section, SectionId, Symbol, SymbolId};
 pub use lift::{GotSlot, Lifted, lift, lift_for_reading};
 pub use link::{LinkInput, LinkOptions, link};
 pub use notes::LayoutNotes;
-pub use read::{ElfFile, ElfNote, ElfSection, ElfSymbol};
+pub use read::{ElfFile, ElfSection, ElfSymbol};
 pub use records::{RelocationRecord, Segment};
 pub use relocation::{Relocation, RelocationKind, RelocationTarget};
 pub use wavesmith_dwarf::{LineRow, LineTable};

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use wavesmith_target::{Processor, Target};
+use crate::ElfNote;
+use wavesmith_target::Target;
 
 use crate::elf::*;
 use crate::records::{FileHeader, MAGIC, RelocationRecord, SectionHeader, Segment, SymbolRecord};
@@ -59,19 +60,6 @@ pub struct ElfSymbol<'a> {
     /// `st_shndx` as stored, which tells `SHN_UNDEF`, `SHN_ABS`, `SHN_COMMON` and `SHN_AMDGPU_LDS` apart.
     pub section_field: u16,
     pub(crate) name_offset: u32,
-}
-
-/// One record of a note section.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ElfNote<'a> {
-    /// The owner, without its closing NUL: `AMD` or `AMDGPU`.
-    pub name: &'a [u8],
-    pub kind: u32,
-    pub data: &'a [u8],
-    /// Where the record starts in its section.
-    pub offset: usize,
-    /// Where the next record starts.
-    pub end: usize,
 }
 
 fn span(bytes: &[u8], offset: u64, size: u64, what: impl FnOnce() -> String) -> Result<&[u8]> {
@@ -328,9 +316,10 @@ impl<'a> ElfFile<'a> {
 
     /// The target that the header names, or else the note that does so in code object v2 and before.
     pub fn target(&self) -> Option<Target> {
-        self.header
-            .target()
-            .or_else(|| self.notes().ok()?.iter().find_map(ElfNote::target))
+        self.header.target().or_else(|| {
+            let mut notes = self.note_data().flat_map(ElfNote::all);
+            notes.find_map(|note| note.target())
+        })
     }
 
     /// The first section of this name.
@@ -416,17 +405,6 @@ impl<'a> ElfFile<'a> {
         Ok(symbols)
     }
 
-    /// The bytes of a symbol's section from the symbol to the section's end.
-    pub fn bytes_from(&self, symbol: &ElfSymbol<'a>) -> Option<&'a [u8]> {
-        let section = self.sections.get(symbol.section? as usize)?;
-        let offset = if self.is_relocatable() {
-            symbol.value
-        } else {
-            symbol.value.checked_sub(section.address)?
-        };
-        section.data.get(usize::try_from(offset).ok()?..)
-    }
-
     /// The relocation sections that apply to the section with this index. Dynamic relocations apply to index 0.
     pub fn relocation_sections(&self, index: u32) -> impl Iterator<Item = &ElfSection<'a>> {
         self.sections.iter().filter(move |section| {
@@ -434,29 +412,15 @@ impl<'a> ElfFile<'a> {
         })
     }
 
-    /// The records of all note sections, or of the note segments of a file without sections.
-    pub fn notes(&self) -> Result<Vec<ElfNote<'a>>> {
-        let mut notes = Vec::new();
-        for section in self
-            .sections
-            .iter()
-            .filter(|section| section.kind == SHT_NOTE)
-        {
-            notes.extend(ElfNote::parse_all(section.data)?);
-        }
-        for segment in self
+    /// The contents of the note sections, or of the note segments of a file without sections.
+    pub fn note_data(&self) -> impl Iterator<Item = &'a [u8]> {
+        let sections = self.sections.iter().filter(|it| it.kind == SHT_NOTE);
+        let segments = self
             .segments
             .iter()
             .filter(|segment| segment.kind == PT_NOTE && self.sections.is_empty())
-        {
-            notes.extend(ElfNote::parse_all(span(
-                self.bytes,
-                segment.offset,
-                segment.file_size,
-                || "the note segment".to_owned(),
-            )?)?);
-        }
-        Ok(notes)
+            .filter_map(|it| span(self.bytes, it.offset, it.file_size, String::new).ok());
+        sections.map(|section| section.data).chain(segments)
     }
 }
 
@@ -489,60 +453,5 @@ impl ElfSymbol<'_> {
     /// An `STV_*` number.
     pub fn visibility(&self) -> u8 {
         self.other & 3
-    }
-}
-
-impl<'a> ElfNote<'a> {
-    /// The records that the contents of one note section consist of. Zero padding after them is skipped.
-    pub fn parse_all(section: &'a [u8]) -> Result<Vec<Self>> {
-        let mut notes = Vec::new();
-        let mut offset = 0;
-        let padding = section
-            .iter()
-            .rposition(|&byte| byte != 0)
-            .map_or(0, |last| last + 1);
-        while offset < padding {
-            let note = Self::parse(section, offset).ok_or_else(|| {
-                Error::malformed(format!(
-                    "the note at byte {offset} runs past the end of its section"
-                ))
-            })?;
-            offset = note.end;
-            notes.push(note);
-        }
-        Ok(notes)
-    }
-
-    /// The GPU of an `NT_AMD_HSA_ISA_VERSION` note: two lengths, then the three numbers of its version.
-    pub fn target(&self) -> Option<Target> {
-        let [_, major, minor, stepping] = *self
-            .data
-            .as_chunks()
-            .0
-            .first_chunk()
-            .filter(|_| self.name == b"AMD" && self.kind == 3)?;
-        let number = |word| u8::try_from(u32::from_le_bytes(word)).ok();
-        Processor::with_version([number(major)?, number(minor)?, number(stepping)?])
-            .map(Target::new)
-    }
-
-    fn parse(section: &'a [u8], offset: usize) -> Option<Self> {
-        let word = |index: usize| {
-            Some(u32::from_le_bytes(
-                *section.get(offset + 4 * index..)?.first_chunk()?,
-            ))
-        };
-        let (name_size, data_size, kind) = (word(0)? as usize, word(1)? as usize, word(2)?);
-        let name = section.get(offset + 12..)?.get(..name_size)?;
-        let start = (offset + 12 + name_size).next_multiple_of(4);
-        let data = section.get(start..)?.get(..data_size)?;
-        let end = (start + data_size).next_multiple_of(4).min(section.len());
-        Some(Self {
-            name: name.strip_suffix(&[0]).unwrap_or(name),
-            kind,
-            data,
-            offset,
-            end,
-        })
     }
 }

@@ -42,6 +42,6 @@ fn noted_target(image: &Image) -> Option<Target> {
         .iter()
         .filter(|section| section.kind == SHT_NOTE);
     sections
-        .flat_map(|section| ElfNote::parse_all(&section.data).unwrap_or_default())
+        .flat_map(|section| ElfNote::all(&section.data))
         .find_map(|note| note.target())
 }

@@ -54,17 +54,16 @@ impl Program<'_> {
         })
     }
 
+    /// The records of all the image's note sections.
+    pub fn notes(&self) -> impl Iterator<Item = Note<'_>> {
+        let sections = self.image.sections.iter();
+        sections
+            .filter(|section| section.kind == SHT_NOTE)
+            .flat_map(|section| Note::all(&section.data))
+    }
+
     /// The runtime metadata in the image's notes, if it has any.
     pub fn metadata(&self) -> Result<Option<Metadata>, wavesmith_abi::Error> {
-        let sections = self
-            .image
-            .sections
-            .iter()
-            .filter(|section| section.kind == SHT_NOTE);
-        Metadata::from_notes(
-            &sections
-                .flat_map(|section| Note::all(&section.data))
-                .collect::<Vec<_>>(),
-        )
+        Metadata::from_notes(&self.notes().collect::<Vec<_>>())
     }
 }

@@ -7,7 +7,6 @@ use std::{fmt, fs};
 use wavesmith_abi::Note;
 use wavesmith_container::{ObjectId, Part};
 use wavesmith_object::ElfFile;
-use wavesmith_object::elf::SHT_NOTE;
 use wavesmith_target::Target;
 
 use crate::selection::Selection;
@@ -148,11 +147,7 @@ impl CodeObject {
     /// Its metadata note as JSON text, with every key as it is stored; `None` if it has no such note.
     pub fn metadata_json(&self) -> Result<Option<String>> {
         let file = ElfFile::parse(&self.bytes).map_err(Error::new)?;
-        let sections = file
-            .sections
-            .iter()
-            .filter(|section| section.kind == SHT_NOTE);
-        let mut notes = sections.flat_map(|section| Note::all(section.data));
+        let mut notes = file.note_data().flat_map(Note::all);
         notes
             .find_map(|note| note.metadata_json().transpose())
             .transpose()

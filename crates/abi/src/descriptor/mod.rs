@@ -16,7 +16,6 @@ use wavesmith_target::{Target, WaveSize};
 
 const SGPR_GRANULE: u32 = 8;
 const ACCUM_GRANULE: u32 = 4;
-const PREFETCH_GRANULE: u64 = 128;
 /// An instruction can name this many VGPRs, and as many AGPRs.
 const NAMED_VGPRS: u32 = 256;
 
@@ -232,17 +231,6 @@ impl KernelDescriptor {
         ENTRY.put(&mut self.words, offset as u64);
     }
 
-    pub fn set_lds_size(&mut self, bytes: u32) -> Result<()> {
-        self.at_most(bytes, Hardware::of(&self.target).max_lds, "bytes of LDS")?;
-        LDS_SIZE.put(&mut self.words, bytes.into());
-        Ok(())
-    }
-
-    pub fn set_scratch_size(&mut self, bytes: u32) -> Result<()> {
-        SCRATCH_SIZE.put(&mut self.words, bytes.into());
-        Ok(())
-    }
-
     /// Allocates at least this many vector registers, AGPRs included where they share the file.
     pub fn set_vgprs(&mut self, count: u32) -> Result<()> {
         self.at_most(
@@ -287,26 +275,6 @@ impl KernelDescriptor {
         }
         ACCUM_BLOCKS.put(&mut self.words, blocks(offset, ACCUM_GRANULE));
         Ok(())
-    }
-
-    /// Sets the prefetch size, in units of 128 bytes.
-    pub fn set_prefetch_size(&mut self, units: u32) -> Result<()> {
-        let bits = self
-            .prefetch_bits()
-            .ok_or_else(|| self.lacks("instruction prefetch size"))?;
-        self.at_most(units, bits.max() as u32, "units of instruction prefetch")?;
-        bits.put(&mut self.words, units.into());
-        Ok(())
-    }
-
-    /// Prefetches this many bytes of code, or as many as the field can say. Before gfx11 it does nothing.
-    pub fn fit_prefetch_size(&mut self, code_bytes: u64) {
-        if let Some(bits) = self.prefetch_bits() {
-            bits.put(
-                &mut self.words,
-                code_bytes.div_ceil(PREFETCH_GRANULE).min(bits.max()),
-            );
-        }
     }
 
     fn at_most(&self, count: u32, most: u32, what: &str) -> Result<()> {

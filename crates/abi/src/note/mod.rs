@@ -1,4 +1,4 @@
-//! ELF notes: their framing, and the directives that make them.
+//! ELF notes: what they hold, and the directives that make them.
 
 mod assemble;
 mod habits;
@@ -9,6 +9,7 @@ pub use print::PrintOptions;
 
 use crate::{Error, Result};
 use std::borrow::Cow;
+use wavesmith_object::ElfNote;
 
 const AMD: &[u8] = b"AMD";
 const AMDGPU: &[u8] = b"AMDGPU";
@@ -51,49 +52,31 @@ fn word(bytes: &[u8], at: usize) -> Option<u32> {
 impl<'a> Note<'a> {
     /// The notes of a section, if writing them again gives the same bytes.
     pub fn parse_all(section: &'a [u8]) -> Result<Vec<Note<'a>>> {
-        let mut notes = Vec::new();
-        let mut rest = section;
-        while !rest.is_empty() {
-            let offset = section.len() - rest.len();
-            let Some((note, true)) = Note::take(&mut rest) else {
-                return Err(Error::new(format!(
-                    "the note at offset {offset} is cut short, or padded with more than zeros"
-                )));
-            };
-            notes.push(note);
+        let notes: Vec<Note> = Note::all(section).collect();
+        let mut written = Vec::with_capacity(section.len());
+        let exact = notes.iter().try_for_each(|note| {
+            let start = written.len();
+            note.write(&mut written);
+            match section[start..].starts_with(&written[start..]) {
+                true => Ok(()),
+                false => Err(start),
+            }
+        });
+        match exact.err().unwrap_or(written.len()) {
+            offset if offset == section.len() => Ok(notes),
+            offset => Err(Error::new(format!(
+                "the note at offset {offset} is cut short, or padded with more than zeros"
+            ))),
         }
-        Ok(notes)
     }
 
     /// The notes of a section as far as they can be read, whatever their padding.
-    pub fn all(mut section: &'a [u8]) -> impl Iterator<Item = Note<'a>> {
-        std::iter::from_fn(move || Note::take(&mut section).map(|(note, _)| note))
-    }
-
-    /// Takes one note off the front, and tells whether it is terminated and padded as `write` would do it.
-    fn take(rest: &mut &'a [u8]) -> Option<(Note<'a>, bool)> {
-        let (name_size, desc_size, kind) = (word(rest, 0)?, word(rest, 4)?, word(rest, 8)?);
-        let mut tail = &rest[12..];
-        let mut tidy = true;
-        let mut part = |size: u32| {
-            let (bytes, after) = tail.split_at_checked(size as usize)?;
-            let wanted = bytes.len().next_multiple_of(4) - bytes.len();
-            let (padding, after) = after.split_at(wanted.min(after.len()));
-            tidy &= padding == &[0; 3][..wanted];
-            tail = after;
-            Some(bytes)
-        };
-        let (name, desc) = (part(name_size)?, part(desc_size)?);
-        *rest = tail;
-        let bare = name.strip_suffix(&[0]);
-        Some((
-            Note {
-                name: bare.unwrap_or(name),
-                kind,
-                desc: desc.into(),
-            },
-            tidy && bare.is_some(),
-        ))
+    pub fn all(section: &'a [u8]) -> impl Iterator<Item = Note<'a>> {
+        ElfNote::all(section).map(|note| Note {
+            name: note.name,
+            kind: note.kind,
+            desc: note.data.into(),
+        })
     }
 
     /// Appends the note with its header and padding.

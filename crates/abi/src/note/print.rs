@@ -121,7 +121,10 @@ impl Note<'_> {
 
     fn print_v2_metadata(&self, out: &mut Vec<u8>) -> Result<()> {
         let (text, mut habits) = self.as_lines()?;
-        let is_exact = |&directive: &NoteDirective| matches!(NoteAssembler::new(DEFAULT_NESTING).block(directive, &text), Ok(Some(note)) if note.desc == text);
+        let is_exact = |&directive: &NoteDirective| {
+            let again = NoteAssembler::new(DEFAULT_NESTING).block(directive, &text);
+            matches!(again, Ok(Some(note)) if note.desc == text)
+        };
         let directive = [NoteDirective::V2Metadata, NoteDirective::EarlyV2Metadata]
             .into_iter()
             .find(is_exact);

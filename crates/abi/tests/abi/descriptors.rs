@@ -252,22 +252,14 @@ fn getters_and_setters() {
     );
     descriptor.set_vgprs(129).unwrap();
     assert_eq!(descriptor.occupancy(None).waves, 3);
-    assert!(
-        descriptor.set_vgprs(513).is_err()
-            && descriptor.set_prefetch_size(1).is_err()
-            && descriptor.set_lds_size(65537).is_err()
-    );
+    assert!(descriptor.set_vgprs(513).is_err());
 
-    let mut descriptor = assemble(
+    let descriptor = assemble(
         target("gfx1100"),
         "next_free_vgpr 1|next_free_sgpr 1|wavefront_size32 0",
     )
     .unwrap();
     assert_eq!(descriptor.target().wave_size(), WaveSize::Wave64);
-    for (bytes, units) in [(129, 2), (1 << 20, 63)] {
-        descriptor.fit_prefetch_size(bytes);
-        assert_eq!(descriptor.prefetch_size(), Some(units));
-    }
 }
 
 fn assemble_header(target: Target, text: &str) -> Result<KernelCode> {

@@ -4,22 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Kernel, Review};
 use crate::{Place, rules};
-use wavesmith_abi::{self as abi, Metadata, Note};
-use wavesmith_object::elf::{ELFOSABI_AMDGPU_HSA, SHT_NOTE};
+use wavesmith_abi::{self as abi, Metadata};
+use wavesmith_object::elf::ELFOSABI_AMDGPU_HSA;
 use wavesmith_program::Program;
 
 /// Metadata that cannot be read has nothing to compare; the assembler and `info` say what is wrong with it.
 /// PAL's pipelines have no descriptors to compare it with.
 pub(super) fn read(program: &Program) -> Option<Metadata> {
-    let image = Some(program.image()).filter(|image| image.header.os_abi == ELFOSABI_AMDGPU_HSA)?;
-    let sections = image
-        .sections
-        .iter()
-        .filter(|section| section.kind == SHT_NOTE);
-    let notes: Vec<Note> = sections
-        .flat_map(|section| Note::all(&section.data))
-        .collect();
-    Metadata::from_notes(&notes).ok()?
+    if program.image().header.os_abi != ELFOSABI_AMDGPU_HSA {
+        return None;
+    }
+    program.metadata().ok()?
 }
 
 impl Review<'_> {

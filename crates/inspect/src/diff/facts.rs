@@ -3,7 +3,6 @@
 use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
 use wavesmith_abi::{Format, KernelCode, KernelDescriptor, Metadata, Note};
-use wavesmith_object::elf::SHT_NOTE;
 use wavesmith_program::{Function, Program};
 
 use super::Change;
@@ -52,14 +51,7 @@ impl Facts {
                 .collect(),
             metadata: HashMap::new(),
         };
-        let sections = program
-            .image()
-            .sections
-            .iter()
-            .filter(|section| section.kind == SHT_NOTE);
-        sections
-            .flat_map(|section| Note::all(&section.data))
-            .for_each(|note| facts.add_note(&note));
+        program.notes().for_each(|note| facts.add_note(&note));
         // What the metadata says of a kernel without code belongs to the file.
         let mut absent: Vec<&String> = facts
             .summaries

@@ -118,7 +118,9 @@ impl FromStr for Condition {
         let split = OPERATORS
             .into_iter()
             .find_map(|(operator, accepted)| Some((text.split_once(operator)?, accepted)));
-        let ((key, number), accepted) = split.ok_or("expected a comparison such as 'vgprs>128', in quotes so that the shell leaves it alone")?;
+        let ((key, number), accepted) = split.ok_or(
+            "expected a comparison such as 'vgprs>128', in quotes so that the shell leaves it alone",
+        )?;
         let key: Key = key.trim().parse()?;
         if key.name == NAME {
             return Err("choose by name with --kernel".to_owned());

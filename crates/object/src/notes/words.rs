@@ -44,7 +44,9 @@ pub(super) fn split(line: &str) -> Result<Vec<Word>> {
                 b'=' if !quoted && word.value.is_none() => word.value = Some(Vec::new()),
                 _ => {
                     if byte == b'\\' {
-                        byte = escaped(&mut bytes).ok_or_else(|| mistake("a backslash in a note must be followed by `x` and two hexadecimal digits"))?;
+                        let rule = "a backslash in a note must be followed by `x` \
+                                    and two hexadecimal digits";
+                        byte = escaped(&mut bytes).ok_or_else(|| mistake(rule))?;
                     }
                     word.value.as_mut().unwrap_or(&mut word.text).push(byte);
                 }

@@ -24,14 +24,10 @@ fn defining(binding: u8, byte: u8) -> Image<'static> {
 
 fn byte_of_x(bytes: &[u8]) -> u8 {
     let file = ElfFile::parse(bytes).unwrap();
-    file.bytes_from(
-        file.symbols()
-            .unwrap()
-            .iter()
-            .find(|symbol| symbol.name == "x")
-            .unwrap(),
-    )
-    .unwrap()[0]
+    let symbols = file.symbols().unwrap();
+    let x = symbols.iter().find(|symbol| symbol.name == "x").unwrap();
+    let section = &file.sections[x.section.unwrap() as usize];
+    section.data[(x.value - section.address) as usize]
 }
 
 #[test]
