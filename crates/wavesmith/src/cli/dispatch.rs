@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{Args, FromArgMatches};
 
 use super::commands::{COMMANDS, Command, Entry};
-use super::{Failure, Message, Result, Status};
+use super::{Failure, Message, Result, Status, output};
 
 const USAGE_STATUS: u8 = 2;
 
@@ -21,6 +21,7 @@ Examples:
 
 /// Runs the command line `arguments`, the program's name first, and returns the exit status.
 pub fn main(mut arguments: Vec<OsString>) -> u8 {
+    output::forget_inputs();
     if let Some(command) = arguments.first().and_then(|name| called_as(name.as_ref())) {
         return run(command, arguments.split_off(1));
     }
@@ -99,7 +100,7 @@ fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
 /// Build systems spell the flags for dependency files as compilers do, with one dash.
 fn with_two_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
     for word in arguments.iter_mut().take_while(|word| *word != "--") {
-        if let Some(flag @ ("-MD" | "-MF")) = word.to_str() {
+        if let Some(flag @ ("-MD" | "-MF" | "-MT")) = word.to_str() {
             *word = format!("-{flag}").into();
         }
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use memmap2::Mmap;
 
 use super::failure::describe;
-use super::{Failure, Result};
+use super::{Failure, Result, output};
 
 /// Below this size one `read` costs less than a mapping and its page faults.
 const MAP_FROM: u64 = 128 << 10;
@@ -25,9 +25,10 @@ enum Contents {
 }
 
 impl Input {
-    /// Opens `path`, or standard input for `-`. The error names the file.
+    /// Opens `path`, or standard input for `-`. The error names the file. No output replaces it by mistake.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        output::protect(path);
         let (name, contents) = if path == Path::new("-") {
             ("<stdin>".to_owned(), read(io::stdin().lock(), 0))
         } else {

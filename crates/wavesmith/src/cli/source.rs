@@ -1,11 +1,11 @@
 //! What the commands that read assembly source share: `-I`, `-D`, the limits, and the assembler's messages.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use wavesmith_asm::{Assembly, Diagnostic, Limits, Location, Options};
+use wavesmith_asm::{Assembly, Diagnostic, Limits, LoadedFile, Loader, Location, Options};
 
-use super::{Excerpt, Failure, Input, Level, Message, Output, Result, TargetArgs};
+use super::{Excerpt, Failure, Input, Level, Message, Output, Result, TargetArgs, output};
 use crate::loader::Folders;
 
 /// A source for another GPU has an error on most lines, and the first ones say it all.
@@ -35,7 +35,21 @@ pub struct SourceArgs {
     pub max_section_size: Option<u64>,
 }
 
+/// Finds included files, and protects them like any other input.
+struct Includes<'a>(Folders<'a>);
+
+impl Loader for Includes<'_> {
+    fn load(&mut self, name: &str, from: &str) -> std::result::Result<LoadedFile, String> {
+        let loaded = self.0.load(name, from);
+        loaded.inspect(|file| output::protect(Path::new(&file.name)))
+    }
+}
+
 impl SourceArgs {
+    pub fn loader(&self) -> impl Loader {
+        Includes(Folders(&self.include))
+    }
+
     /// The assembler's options as far as these flags say them, without a target.
     pub fn untargeted_options(&self) -> Options {
         let usual = Limits::default();
@@ -62,7 +76,7 @@ impl SourceArgs {
 
     /// Assembles and prints nothing. Deeper nesting than usual gets a thread with a stack to match.
     pub fn run<'a>(&self, name: &str, text: &'a [u8], options: &Options) -> Assembly<'a> {
-        let assemble = || wavesmith_asm::assemble(name, text, options, &mut Folders(&self.include));
+        let assemble = || wavesmith_asm::assemble(name, text, options, &mut self.loader());
         if options.limits.nesting <= Limits::default().nesting {
             return assemble();
         }
@@ -249,6 +263,7 @@ pub fn show_printed(text: &[u8], stdout_is_taken: bool) -> Result<()> {
         return Ok(std::io::stderr().write_all(text)?);
     }
     let mut out = Output::stdout()?;
+    out.outlive_reader();
     out.write_all(text)?;
     out.finish()
 }

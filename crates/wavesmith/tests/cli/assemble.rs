@@ -150,7 +150,7 @@ fn a_failed_run_leaves_files_as_they_were() {
     s.run("wavesmith as k.s -o k.co").exits(1).says("--cpu");
     s.run("wavesmith as -c --cpu gfx942 k.s -o k.s")
         .exits(1)
-        .says("the source itself");
+        .says("is an input");
     s.run_with_input("wavesmith as --cpu gfx942 - -o k.co", "v_mov_b32 v1, vO")
         .exits(1)
         .says("the register `v0`");

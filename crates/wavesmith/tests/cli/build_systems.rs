@@ -1,9 +1,18 @@
-//! Builds the CMake example with make and with ninja.
+//! Dependency files, and the CMake example with make and with ninja.
 
 use std::fs::File;
 use std::time::Duration;
 
 use crate::support::{Run, Scratch, WAVESMITH, have, repository};
+
+#[test]
+fn the_flags_for_a_dependency_file_take_one_dash() {
+    let s = Scratch::new();
+    s.copy("examples/saxpy.s");
+    s.run("wavesmith as saxpy.s -o k.co -MD -MF k.d -MT name")
+        .ok();
+    assert_eq!(s.text("k.d"), "name: saxpy.s\n");
+}
 
 #[test]
 fn the_cmake_example_is_rebuilt_when_an_included_file_changes() {

@@ -148,38 +148,133 @@ fn a_replaced_file_keeps_its_link_and_its_permissions() {
     );
 }
 
+/// Every file with its contents.
+fn contents(s: &Scratch) -> Vec<(String, Vec<u8>)> {
+    let read = |name: String| {
+        let bytes = fs::read(s.path(&name)).unwrap_or_default();
+        (name, bytes)
+    };
+    names(s).into_iter().map(read).collect()
+}
+
+/// Also has an input for every other command that writes.
+fn with_all_inputs() -> Scratch {
+    let s = with_kernel();
+    s.run("wavesmith as -c saxpy.s -o saxpy.o").ok();
+    s.write("two.bin", s.read("saxpy.co").repeat(2));
+    s.run("wavesmith extract two.bin -o parts").ok();
+    s.write(
+        "faulty.s",
+        s.text("saxpy.s").replace("vmcnt(0)", "vmcnt(1)"),
+    );
+    s.write("outer.s", ".include \"saxpy.s\"\n");
+    s.write("sleep.s", "s_sleep 1\n");
+    s.write(
+        "k.ll",
+        "define amdgpu_kernel void @k() \"enqueued-block\" { ret void }\n",
+    );
+    s
+}
+
 #[test]
-fn output_onto_the_input_loses_nothing() {
-    let s = with_long_kernel();
-    s.write("file", s.read("long.co"));
+fn an_output_that_has_all_of_its_input_may_replace_it() {
+    let s = with_all_inputs();
+    s.write("file", s.read("saxpy.co"));
     s.run("wavesmith dis file -o file").ok();
-    // A code object cannot give a source's comments and macros back, so here the answer is no.
-    s.run("wavesmith as file -o file")
-        .exits(1)
-        .says("the source itself");
     s.run("wavesmith as file -o again.co").ok();
-    assert!(s.read("again.co") == s.read("long.co"));
+    assert!(s.read("again.co") == s.read("saxpy.co"));
+    s.run("wavesmith instrument again.co --at exit --insert sleep.s -o again.co")
+        .ok();
+    s.run("wavesmith dis again.co").ok().prints("s_sleep 1");
+    s.run("wavesmith lower-enqueued-blocks k.ll -o k.ll").ok();
+    assert!(s.text("k.ll").contains("k.runtime.handle"));
+    s.run("wavesmith repack parts -o two.bin").ok();
+}
+
+#[test]
+fn no_other_output_replaces_an_input() {
+    let s = with_all_inputs();
+    symlink("saxpy.s", s.path("link.co")).unwrap();
+    let before = contents(&s);
+    for command in [
+        "as saxpy.s -o ./saxpy.s",
+        "as saxpy.s -o link.co",
+        "as outer.s -o saxpy.s",
+        "as saxpy.s -MF saxpy.s -o new.co",
+        "link saxpy.o -o saxpy.o",
+        "dis saxpy.co --kernel saxpy -o saxpy.co",
+        "dis two.bin --object 0.0 -o two.bin",
+        "info saxpy.co -o saxpy.co",
+        "report saxpy.s -o saxpy.s",
+        "check saxpy.s -o saxpy.s",
+        "check saxpy.s --baseline saxpy.co -o saxpy.co",
+        "instrument saxpy.s --reserve-vgprs 1 -o saxpy.s",
+        "instrument saxpy.co --reserve-vgprs 1 --map saxpy.co -o new.co",
+        "instrument saxpy.co --at exit --insert sleep.s -o sleep.s",
+        "lower-enqueued-blocks k.ll --metadata k.ll -o new.ll",
+        "repack parts -o parts/manifest.json",
+        "llvm-mc -mcpu=gfx942 -filetype=obj saxpy.s -o saxpy.s",
+        "clang -target amdgcn-amd-amdhsa saxpy.s -o saxpy.s",
+    ] {
+        let run = s.run(&format!("wavesmith {command}")).says("is an input");
+        assert_ne!(run.status, Some(0), "{command}");
+        assert!(contents(&s) == before, "{command}");
+    }
+    if cfg!(target_os = "linux") {
+        shell(&s, "$W as - -o saxpy.s < saxpy.s")
+            .exits(1)
+            .says("is an input");
+    }
+}
+
+#[test]
+fn two_outputs_appear_together_or_not_at_all() {
+    let s = with_all_inputs();
+    let before = contents(&s);
+    for command in [
+        "as saxpy.s -o out -MF",
+        "instrument saxpy.co --reserve-vgprs 1 -o out --map",
+        "lower-enqueued-blocks k.ll -o out --metadata",
+    ] {
+        s.run(&format!("wavesmith {command} ./out"))
+            .exits(2)
+            .says("two outputs");
+        s.run(&format!("wavesmith {command} no/such/folder"))
+            .exits(1);
+        if cfg!(target_os = "linux") {
+            s.run(&format!("wavesmith {command} /dev/full"))
+                .exits(1)
+                .says("No space left");
+        }
+        assert!(contents(&s) == before, "{command}");
+    }
 }
 
 #[test]
 fn a_failed_write_leaves_the_earlier_file_and_nothing_else() {
-    let s = with_long_kernel();
+    let s = with_all_inputs();
     s.write("out", "earlier");
-    let before = names(&s);
+    let before = contents(&s);
     // A limit on the size of files stands in for a full disk.
     for command in [
-        "dis long.co -o out",
-        "as long.s -o out",
-        "extract long.co -o folder",
+        "as saxpy.s -MD -o out",
+        "link saxpy.o -o out",
+        "dis saxpy.co -o out",
+        "extract two.bin -o folder",
+        "repack parts -o out",
+        "info saxpy.co -o out",
+        "report saxpy.co -o out",
+        "check faulty.s -o out",
+        "check faulty.s --fix",
+        "instrument saxpy.co --reserve-vgprs 1 --map map.json -o out",
+        "lower-enqueued-blocks k.ll -o out",
+        "isa -o out",
+        "llvm-mc -mcpu=gfx942 -filetype=obj saxpy.s -o out",
+        "clang -target amdgcn-amd-amdhsa saxpy.s -o out",
     ] {
-        shell(&s, &format!("trap '' XFSZ; ulimit -f 64; $W {command}"))
-            .exits(1)
-            .says("cannot write")
-            .says("too large");
-        assert_eq!(
-            (names(&s), s.text("out")),
-            (before.clone(), "earlier".to_owned())
-        );
+        let run = shell(&s, &format!("trap '' XFSZ; ulimit -f 0; $W {command}"));
+        assert_ne!(run.says("cannot write").says("too large").status, Some(0));
+        assert!(contents(&s) == before, "{command}");
     }
     s.run("wavesmith as saxpy.s -o no/such/folder")
         .exits(1)
@@ -187,11 +282,6 @@ fn a_failed_write_leaves_the_earlier_file_and_nothing_else() {
     s.run("wavesmith extract saxpy.co -o out/folder")
         .exits(1)
         .says("cannot write out/folder");
-    if cfg!(target_os = "linux") {
-        s.run("wavesmith dis saxpy.co -o /dev/full")
-            .exits(1)
-            .says("No space left");
-    }
 }
 
 #[test]
@@ -247,6 +337,28 @@ fn a_closed_pipe_is_a_quiet_end() {
             (done.status.code(), &*String::from_utf8_lossy(&done.stderr)),
             (Some(0), "")
         );
+    }
+}
+
+#[test]
+fn a_closed_pipe_costs_no_file_and_no_verdict() {
+    let s = with_all_inputs();
+    s.write("loud.s", s.text("saxpy.s") + ".print \"hello\"\n");
+    for (command, status, file) in [
+        ("check faulty.s", 1, None),
+        ("diff saxpy.s faulty.s", 1, None),
+        ("lower-enqueued-blocks k.ll --metadata k.s", 0, Some("k.s")),
+        ("clang -target amdgcn-amd-amdhsa loud.s", 0, Some("a.out")),
+    ] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let mut run = s.command(&format!("wavesmith {command}"));
+        let done = run.stdout(writer).output().unwrap();
+        assert_eq!(
+            (done.status.code(), &*done.stderr),
+            (Some(status), &b""[..]),
+            "{command}"
+        );
+        assert!(file.is_none_or(|file| s.path(file).exists()), "{command}");
     }
 }
 

@@ -1,5 +1,4 @@
 //! Runs wavesmith and the reference tools in a scratch folder.
-#![allow(dead_code)]
 
 use std::ffi::OsStr;
 use std::io::Write;

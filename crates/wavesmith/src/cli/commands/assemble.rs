@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use wavesmith_asm::{Assembly, Diagnostic, Options};
 use wavesmith_object::{FileKind, LinkOptions};
 
+use crate::cli::failure::describe;
 use crate::cli::source::{self, SourceArgs};
 use crate::cli::{
-    Failure, Input, Jobs, Level, Message, Result, Status, TargetArgs, findings, output,
+    Failure, Input, Jobs, Level, Message, Output, Result, Status, TargetArgs, findings, output,
 };
 
 /// Assemble source into a code object
@@ -145,8 +146,9 @@ impl Args {
         let made = std::fs::create_dir_all(&self.output);
         made.map_err(|error| {
             Failure::new(format_args!(
-                "cannot make the folder {}: {error}",
-                self.output.display()
+                "cannot make the folder {}: {}",
+                self.output.display(),
+                describe(&error)
             ))
         })
     }
@@ -207,36 +209,24 @@ impl Args {
             }
         };
         let destination = self.destination(path, kind);
-        let same_file = |other: &Path| {
-            destination
-                .canonicalize()
-                .is_ok_and(|ours| other.canonicalize().is_ok_and(|it| it == ours))
-        };
-        if destination.extension() == path.extension() && same_file(path) {
-            return Err(Failure::new(format_args!(
-                "the output {} is the source itself",
-                destination.display()
-            )));
-        }
+        let mut outputs = vec![(Output::create(Some(&destination))?, &bytes[..])];
+        let rule;
         if self.dependencies || self.dependency_file.is_some() {
             let sources = Some(input.name()).filter(|_| path != Path::new("-"));
             let inputs = sources
                 .into_iter()
                 .chain(assembly.dependencies.iter().map(String::as_str));
-            let rule = source::dependency_rule(
+            rule = source::dependency_rule(
                 self.dependency_target
                     .as_deref()
                     .unwrap_or(&destination.to_string_lossy()),
                 inputs,
             );
-            output::write(
-                self.dependency_file
-                    .clone()
-                    .unwrap_or_else(|| destination.with_added_extension("d")),
-                rule.as_bytes(),
-            )?;
+            let usual = || destination.with_added_extension("d");
+            let path = self.dependency_file.clone().unwrap_or_else(usual);
+            outputs.push((Output::create(Some(&path))?, rule.as_bytes()));
         }
-        output::write(&destination, &bytes)
+        output::write_together(outputs)
     }
 
     fn file_bytes(

@@ -13,7 +13,6 @@ use crate::cli::{
     About, Failure, Found, Input, Jobs, Message, Output, Result, SelectArgs, Status, findings,
     output,
 };
-use crate::loader::Folders;
 
 /// A thread takes functions in batches of about this many bytes of code.
 const BATCH_SIZE: u64 = 1 << 20;
@@ -89,6 +88,7 @@ struct Checked {
 
 pub fn run(args: Args) -> Result {
     let mut out = Output::create(args.output.as_deref())?;
+    out.outlive_reader();
     if args.list_rules {
         list_rules(&mut out)?;
         return out.finish().map(|()| Status::Success);
@@ -325,7 +325,7 @@ impl Run<'_> {
                 input.name(),
                 &input,
                 &assembling,
-                &mut Folders(&args.source.include),
+                &mut args.source.loader(),
                 &self.options,
             )
         };
@@ -339,16 +339,18 @@ impl Run<'_> {
                 .map_err(Failure::new)
         });
         let fixed = fixed.about(input.name())?;
+        let mut outputs = Vec::new();
         for (name, text) in &fixed.files {
-            output::write(
-                if name == input.name() {
-                    path
-                } else {
-                    Path::new(name)
-                },
-                text,
-            )?;
+            let path = if name == input.name() {
+                path
+            } else {
+                Path::new(name)
+            };
+            let mut file = Output::create(Some(path))?;
+            file.may_replace(path);
+            outputs.push((file, &text[..]));
         }
+        output::write_together(outputs)?;
         if fixed.inserted > 0 {
             let files: Vec<&str> = fixed.files.keys().map(String::as_str).collect();
             let lines = if fixed.inserted == 1 { "line" } else { "lines" };

@@ -113,6 +113,7 @@ pub fn run(args: Args) -> Result {
         Status::Found
     };
     let mut output = Output::stdout()?;
+    output.outlive_reader();
     if args.json {
         serde_json::to_writer_pretty(&mut output, &Document { objects })
             .map_err(io::Error::from)?;

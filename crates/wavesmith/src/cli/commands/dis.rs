@@ -71,6 +71,7 @@ pub fn run(args: Args) -> Result {
             Vec::new(),
             &input,
             input.name(),
+            true,
         );
     }
     let found = args.select.one(&input, args.jobs)?;
@@ -114,6 +115,7 @@ pub fn run(args: Args) -> Result {
         comments,
         &found.bytes,
         &found.label,
+        found.container.is_none(),
     )
 }
 
@@ -131,6 +133,7 @@ fn write(
     insertions: Vec<(Location, String)>,
     original: &[u8],
     label: &str,
+    is_whole_file: bool,
 ) -> Result {
     let code: u64 = program
         .functions()
@@ -154,6 +157,10 @@ fn write(
     };
     let listing = Listing::new(&program, options);
     let mut output = Output::create(args.output.as_deref())?;
+    // The text of a whole file gives that file back.
+    if is_whole_file && args.select.kernel.is_none() {
+        output.may_replace(&args.input);
+    }
     output.highlight_assembly();
     let progress = Progress::new("disassembling", listing.parts().len());
     let print = |part| {

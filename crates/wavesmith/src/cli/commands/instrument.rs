@@ -10,8 +10,7 @@ use wavesmith_program::Program;
 use wavesmith_target::Target;
 
 use crate::cli::source::{self, SourceArgs};
-use crate::cli::{About, Failure, Input, Message, Result, Status, TargetArgs, output};
-use crate::loader::Folders;
+use crate::cli::{About, Failure, Input, Message, Output, Result, Status, TargetArgs, output};
 use crate::selection::names_kernel;
 
 /// Insert no-ops or snippets and reserve registers, for debuggers and profilers
@@ -97,9 +96,6 @@ pub fn run(args: Args) -> Result {
             "each --insert needs its own --at, and each --at its own --insert",
         ));
     }
-    if args.map.as_ref() == Some(&args.output) {
-        return Err(Failure::usage("--map and -o name the same file"));
-    }
     let input = Input::open(&args.input)?;
     let subject = args.subject(&input)?;
     let options = args.options(&subject).about(input.name())?;
@@ -112,7 +108,7 @@ pub fn run(args: Args) -> Result {
         &subject.bytes,
         &options,
         &subject.requests,
-        &mut Folders(&args.source.include),
+        &mut args.source.loader(),
     ) {
         Ok(done) => done,
         Err(error) => {
@@ -128,18 +124,18 @@ pub fn run(args: Args) -> Result {
         )?,
         false => done.bytes,
     };
-    // The map's file is opened first, so that a mistake in its name leaves no output without a map.
-    let map_file = args
-        .map
-        .as_deref()
-        .map(|path| output::Output::create(Some(path)))
-        .transpose()?;
-    output::write(&args.output, &bytes)?;
-    if let Some(mut file) = map_file {
-        serde_json::to_writer_pretty(&mut file, &done.map).map_err(std::io::Error::from)?;
-        std::io::Write::write_all(&mut file, b"\n")?;
-        file.finish()?;
+    let mut file = Output::create(Some(&args.output))?;
+    // Source is more than its code: it has comments and macros.
+    if ElfFile::is_code_object(&input) {
+        file.may_replace(&args.input);
     }
+    let mut outputs = vec![(file, &bytes[..])];
+    let map;
+    if let Some(path) = &args.map {
+        map = serde_json::to_string_pretty(&done.map)? + "\n";
+        outputs.push((Output::create(Some(path))?, map.as_bytes()));
+    }
+    output::write_together(outputs)?;
     report(&done.map)?;
     Ok(Status::Success)
 }

@@ -244,7 +244,10 @@ pub fn run(arguments: Vec<OsString>) -> Result {
     output.finish()?;
     if seen.sections.is_empty() {
         for name in &request.options.only_sections {
-            Message::warning(format!("section '{name}' mentioned in a -j/--section option, but not found in any input file")).print_like_llvm(TOOL);
+            let text = format!(
+                "section '{name}' mentioned in a -j/--section option, but not found in any input file"
+            );
+            Message::warning(text).print_like_llvm(TOOL);
         }
     }
     Ok(Status::Success)

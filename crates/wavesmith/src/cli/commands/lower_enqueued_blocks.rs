@@ -1,11 +1,10 @@
 //! `wavesmith lower-enqueued-blocks`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use wavesmith_llvm_ir::{Error, Version};
 
-use crate::cli::{Excerpt, Failure, Input, Message, Output, Result, Status};
+use crate::cli::{Excerpt, Failure, Input, Message, Output, Result, Status, output};
 
 /// Give OpenCL enqueued blocks their runtime handles
 #[derive(clap::Args)]
@@ -33,7 +32,9 @@ pub fn run(args: Args) -> Result {
     let input = Input::open(&args.input)?;
     let lowered = wavesmith_llvm_ir::lower(&input, args.llvm)
         .map_err(|error| report(error, input.name(), &input))?;
-    let mut outputs = vec![(Output::create(args.output.as_deref())?, &lowered[..])];
+    let mut file = Output::create(args.output.as_deref())?;
+    file.may_replace(&args.input);
+    let mut outputs = vec![(file, &lowered[..])];
     let directive;
     if let Some(path) = &args.metadata {
         let name = format!("{} (lowered)", input.name());
@@ -41,12 +42,7 @@ pub fn run(args: Args) -> Result {
             .map_err(|error| report(error, &name, &lowered))?;
         outputs.push((Output::create(Some(path))?, directive.as_bytes()));
     }
-    for (output, bytes) in &mut outputs {
-        output.write_all(bytes)?;
-    }
-    outputs
-        .into_iter()
-        .try_for_each(|(output, _)| output.finish())?;
+    output::write_together(outputs)?;
     Ok(Status::Success)
 }
 

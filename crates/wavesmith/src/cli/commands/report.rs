@@ -107,7 +107,11 @@ fn page(args: &Args, subject: Subject) -> Result<String> {
     }
     if report.left_out > 0 {
         let (shown, all) = (report.shown, report.shown + report.left_out);
-        Message::warning(format!("the page has room for {shown} of the {all} kernels and only lists the others; choose with --kernel")).print();
+        let text = format!(
+            "the page has room for {shown} of the {all} kernels and only lists the others; \
+             choose with --kernel"
+        );
+        Message::warning(text).print();
     }
     Ok(report.html)
 }

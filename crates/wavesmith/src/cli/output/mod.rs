@@ -2,17 +2,19 @@
 
 mod folder;
 mod highlight;
+mod inputs;
 mod interrupt;
 mod pending;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Result;
 use super::failure::describe;
+use super::{Failure, Result};
 pub use folder::PendingFolder;
 use highlight::Highlighter;
+pub use inputs::{forget_inputs, protect};
 use pending::PendingFile;
 
 const BUFFER_SIZE: usize = 64 << 10;
@@ -24,13 +26,41 @@ pub fn write(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
     output.finish()
 }
 
+/// Writes several outputs. No file appears until all are written, so one that fails leaves the others as they were.
+pub fn write_together(outputs: Vec<(Output, &[u8])>) -> Result<()> {
+    let mut places = Vec::new();
+    for (output, _) in &outputs {
+        output.spare_inputs()?;
+        if let Sink::File(file) = output.writer.get_ref() {
+            let place = file.place().map_err(|error| named(&output.name, error))?;
+            if places.contains(&place) {
+                let text = format!("{} is named for two outputs", output.name);
+                return Err(Failure::usage(text));
+            }
+            places.push(place);
+        }
+    }
+    let mut written = Vec::new();
+    for (mut output, bytes) in outputs {
+        output.outlive_reader();
+        output.write_all(bytes)?;
+        output.flush()?;
+        written.push(output);
+    }
+    written.into_iter().try_for_each(Output::finish)
+}
+
 /// A buffered stream to a file, a device or standard output. A file appears at [`Output::finish`];
-/// until then, and if that is never called, an earlier file of that name stays as it was.
+/// until then, and if that is never called, an earlier file of that name stays as it was. It does not
+/// replace a file that the command has read.
 ///
 /// Errors from writing name the output, so a plain `?` is enough.
 pub struct Output {
     name: String,
     writer: BufWriter<Sink>,
+    /// The input that it may replace.
+    successor_of: Option<PathBuf>,
+    outlives_reader: bool,
 }
 
 enum Sink {
@@ -53,7 +83,12 @@ impl Output {
         };
         let sink = sink.map_err(|error| named(&name, error))?;
         let writer = BufWriter::with_capacity(BUFFER_SIZE, sink);
-        Ok(Self { name, writer })
+        Ok(Self {
+            name,
+            writer,
+            successor_of: None,
+            outlives_reader: false,
+        })
     }
 
     /// Starts writing standard output.
@@ -83,15 +118,41 @@ impl Output {
         }
     }
 
+    /// Lets the output replace this input, because it has all that the input had.
+    pub fn may_replace(&mut self, input: &Path) {
+        self.successor_of = inputs::resolve(input);
+    }
+
+    /// Keeps a closed pipe from ending the command, which has an exit status or other files still to give.
+    pub fn outlive_reader(&mut self) {
+        self.outlives_reader = true;
+    }
+
     /// Flushes the stream and puts a file in its place.
     pub fn finish(self) -> Result<()> {
+        self.spare_inputs()?;
         let done = match self.writer.into_inner() {
             Ok(Sink::File(file)) => file.commit(),
             Ok(Sink::Standard(mut file, Some(mut highlighter))) => highlighter.finish(&mut file),
             Ok(Sink::Standard(..) | Sink::Stream(_)) => Ok(()),
             Err(error) => Err(error.into_error()),
         };
-        Ok(done.map_err(|error| named(&self.name, error))?)
+        Ok(done.or_else(|error| failed(&self.name, self.outlives_reader, error))?)
+    }
+
+    fn spare_inputs(&self) -> Result<()> {
+        let Sink::File(file) = self.writer.get_ref() else {
+            return Ok(());
+        };
+        match file.place() {
+            Ok(place) if inputs::contains(&place) && self.successor_of.as_ref() != Some(&place) => {
+                Err(Failure::new(format_args!(
+                    "the output {} is an input, which would be lost; name another file",
+                    self.name
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -104,12 +165,12 @@ impl Write for Output {
     #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         let written = self.writer.write_all(bytes);
-        written.map_err(|error| named(&self.name, error))
+        written.or_else(|error| failed(&self.name, self.outlives_reader, error))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         let flushed = self.writer.flush();
-        flushed.map_err(|error| named(&self.name, error))
+        flushed.or_else(|error| failed(&self.name, self.outlives_reader, error))
     }
 }
 
@@ -148,6 +209,14 @@ fn standard_output() -> io::Result<File> {
     #[cfg(windows)]
     let owned = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
     owned.map(File::from)
+}
+
+#[cold]
+fn failed(name: &str, outlives_reader: bool, error: io::Error) -> io::Result<()> {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe if outlives_reader => Ok(()),
+        _ => Err(named(name, error)),
+    }
 }
 
 #[cold]

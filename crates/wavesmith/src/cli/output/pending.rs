@@ -44,6 +44,12 @@ impl PendingFile {
         }
     }
 
+    /// The name that it will take, without links, `.` or `..`.
+    pub fn place(&self) -> io::Result<PathBuf> {
+        let folder = folder_of(&self.destination).canonicalize()?;
+        Ok(folder.join(self.destination.file_name().unwrap_or_default()))
+    }
+
     pub fn commit(mut self) -> io::Result<()> {
         if let Some(permissions) = self.permissions.take() {
             // Some file systems have no permissions, which is no reason to lose the output.
