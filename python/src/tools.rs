@@ -64,7 +64,12 @@ impl FromPyObject<'_, '_> for Input {
     fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         match value.is_instance_of::<PyString>() {
             true => value.extract().map(Self::Text),
-            false => value.extract().map(Self::Binary),
+            false => value.extract().map(Self::Binary).map_err(|_| {
+                let found = value.get_type();
+                PyTypeError::new_err(format!(
+                    "expected a file's contents as str or bytes, not {found}"
+                ))
+            }),
         }
     }
 }
@@ -178,7 +183,10 @@ pub fn disassemble(
 
 /// Finds missing waits, hazards and resource mistakes in source (a `str`) or in a code object.
 #[pyfunction]
-#[pyo3(signature = (code, *, cpu = None, features = "", defines = None, include_dirs = None, file_name = "<source>"))]
+#[pyo3(signature = (
+    code, *, cpu = None, features = "", defines = None, include_dirs = None, file_name = "<source>",
+    allow_files = true,
+))]
 pub fn check(
     py: Python<'_>,
     code: Input,
@@ -187,12 +195,13 @@ pub fn check(
     defines: Option<BTreeMap<String, i128>>,
     include_dirs: Option<Vec<PathBuf>>,
     file_name: &str,
+    allow_files: bool,
 ) -> PyResult<Vec<Diagnostic>> {
     let for_source =
         cpu.is_some() || !features.is_empty() || defines.is_some() || include_dirs.is_some();
     let assembler = assembler(cpu, features, defines, include_dirs, file_name)?;
     let findings = match code {
-        Input::Text(_) => detached(py, || assembler.check(code))?,
+        Input::Text(_) => detached(py, || assembler.allow_files(allow_files).check(code))?,
         Input::Binary(_) if for_source => {
             return Err(PyValueError::new_err(
                 "these options are for source, which is given as a str",
@@ -210,7 +219,16 @@ pub struct Instrumented {
     map: Py<PyAny>,
 }
 
-/// Adds no-ops, reserved registers or a snippet to the kernels of a code object.
+/// One snippet's text, or pairs of a place and a text.
+#[derive(FromPyObject)]
+pub enum Snippets {
+    #[pyo3(annotation = "str")]
+    One(String),
+    #[pyo3(annotation = "Sequence[tuple[str, str]]")]
+    Placed(Vec<(String, String)>),
+}
+
+/// Adds no-ops, reserved registers and snippets to the kernels of a code object.
 #[pyfunction]
 #[pyo3(signature = (code, *, kernel = None, insert_nops = 0, reserve_vgprs = 0, reserve_sgprs = 0, insert = None, at = "entry"))]
 pub fn instrument(
@@ -220,7 +238,7 @@ pub fn instrument(
     insert_nops: u32,
     reserve_vgprs: u32,
     reserve_sgprs: u32,
-    insert: Option<String>,
+    insert: Option<Snippets>,
     at: &str,
 ) -> PyResult<Instrumented> {
     let tool = Instrumenter::new()
@@ -228,9 +246,13 @@ pub fn instrument(
         .reserve_vgprs(reserve_vgprs)
         .reserve_sgprs(reserve_sgprs);
     let tool = kernel.into_iter().fold(tool, Instrumenter::kernel);
-    let tool = insert
-        .into_iter()
-        .fold(tool, |tool, snippet| tool.insert(at, snippet));
+    let tool = match insert {
+        None => tool,
+        Some(Snippets::One(snippet)) => tool.insert(at, snippet),
+        Some(Snippets::Placed(snippets)) => snippets
+            .into_iter()
+            .fold(tool, |tool, (at, snippet)| tool.insert(&at, snippet)),
+    };
     let done = detached(py, || tool.instrument(code))?;
     Ok(Instrumented {
         data: PyBytes::new(py, &done.bytes).unbind(),

@@ -46,6 +46,8 @@ def test_defines_and_includes(tmp_path: Path) -> None:
         wavesmith.assemble(source, cpu="gfx942", defines={"MASK": 2**64})
     with pytest.raises(wavesmith.Error, match=r"mask\.inc"):
         wavesmith.assemble(source, cpu="gfx942", defines={"MASK": 0}, include_dirs=[tmp_path], allow_files=False)
+    with pytest.raises(wavesmith.Error, match=r"mask\.inc"):
+        wavesmith.check(source, cpu="gfx942", defines={"MASK": 0}, include_dirs=[tmp_path], allow_files=False)
 
 
 def test_an_error_carries_each_mistake_also_through_pickle() -> None:
@@ -69,11 +71,15 @@ def test_bad_input_raises_the_fitting_exception(code: bytes, tmp_path: Path) -> 
         wavesmith.open(tmp_path / "missing.so")
     with pytest.raises(TypeError, match="bytes"):
         wavesmith.disassemble("kernel.co")  # type: ignore[arg-type]
+    with pytest.raises(TypeError, match="contents as str"):
+        wavesmith.assemble(tmp_path / "kernel.s")  # type: ignore[arg-type]
 
 
 def test_a_warning_goes_to_the_warnings_module() -> None:
     with pytest.warns(wavesmith.AssemblyWarning, match="careful"):
         wavesmith.assemble('.warning "careful"', cpu="gfx942")
+    with pytest.warns(wavesmith.AssemblyWarning, match="amdgpu_tools"):
+        wavesmith.assemble(SAXPY + ".amdgpu_tools_insert_nops saxpy")
 
 
 def test_link_equals_assembling_in_one_step(code: bytes) -> None:
@@ -102,6 +108,16 @@ def test_instrument_reserves_registers_and_inserts_code() -> None:
     done = wavesmith.instrument(code, insert="s_sleep 1", at="exit")
     [after] = wavesmith.Library(done.data).kernels()
     assert [i.text for i in after.instructions()][-2:] == ["s_sleep 1", "s_endpgm"]
+
+
+def test_snippets_at_several_places_share_their_registers(code: bytes) -> None:
+    start, count = ((ROOT / "examples/count-blocks" / name).read_text() for name in ("start.s", "count.s"))
+    done = wavesmith.instrument(code, reserve_sgprs=2, insert=[("entry", start), ("block", count)])
+    assert [site["snippet"] for site in done.map["sites"]] == [0, 1, 1, 1]
+    counter = f"s{done.map['kernels'][0]['reserved_sgprs']['first']}"
+    texts = [i.text for i in wavesmith.Library(done.data).kernels()[0].instructions()]
+    assert texts[0] == f"s_mov_b32 {counter}, 0"
+    assert texts.count(f"s_add_u32 {counter}, {counter}, 1") == 3
 
 
 def test_open_shows_kernels_descriptors_metadata_and_instructions(code: bytes, tmp_path: Path) -> None:

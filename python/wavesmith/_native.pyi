@@ -62,6 +62,7 @@ def check(
     defines: dict[str, int] | None = None,
     include_dirs: Sequence[_Path] | None = None,
     file_name: str = "<source>",
+    allow_files: bool = True,
 ) -> list[Diagnostic]: ...
 def instrument(
     code: _Binary,
@@ -70,7 +71,7 @@ def instrument(
     insert_nops: int = 0,
     reserve_vgprs: int = 0,
     reserve_sgprs: int = 0,
-    insert: str | None = None,
+    insert: str | Sequence[tuple[str, str]] | None = None,
     at: str = "entry",
 ) -> Instrumented: ...
 def open(path: _Path) -> Library: ...

@@ -154,7 +154,9 @@ impl Assembler {
         let bytes = bytes.map_err(Error::of_source)?;
         let resources =
             wavesmith_check::resource_warnings(&assembly, &wavesmith_check::Options::default());
-        let warnings = assembly.diagnostics.into_iter().map(Diagnostic::of_source);
+        let ignored = assembly.ignored_tool_requests();
+        let warnings = assembly.diagnostics.into_iter().chain(ignored);
+        let warnings = warnings.map(Diagnostic::of_source);
         Ok(Assembled {
             bytes,
             warnings: warnings
