@@ -14,10 +14,24 @@ fn branches_calls_and_pointers_in_data() {
 
 #[test]
 fn addresses_whose_sequences_are_interrupted() {
-    let body = "s_getpc_b64 s[0:1]\n.Lhere:\ns_nop 7\ns_sext_i32_i16 s1, s1\ns_mov_b64 s[2:3], s[0:1]\ns_cbranch_execz .Lon\ns_nop 7
-        .Lon: s_add_co_u32 s2, s2, numbers@rel32@lo+(.-.Lhere)+4\ns_nop 7\ns_add_co_ci_u32 s3, s3, numbers@rel32@hi+(.-.Lhere)+4
-        s_add_co_u32 s0, s0, shared@gotpcrel32@lo+(.-.Lhere)+4\ns_add_co_ci_u32 s1, s1, shared@gotpcrel32@hi+(.-.Lhere)+4\ns_endpgm
-        .rodata\nnumbers: .long 1, 2\n.data\n.globl shared\nshared: .long 3";
+    let body = "s_getpc_b64 s[0:1]
+        .Lhere:
+        s_nop 7
+        s_sext_i32_i16 s1, s1
+        s_mov_b64 s[2:3], s[0:1]
+        s_cbranch_execz .Lon
+        s_nop 7
+        .Lon: s_add_co_u32 s2, s2, numbers@rel32@lo+(.-.Lhere)+4
+        s_nop 7
+        s_add_co_ci_u32 s3, s3, numbers@rel32@hi+(.-.Lhere)+4
+        s_add_co_u32 s0, s0, shared@gotpcrel32@lo+(.-.Lhere)+4
+        s_add_co_ci_u32 s1, s1, shared@gotpcrel32@hi+(.-.Lhere)+4
+        s_endpgm
+        .rodata
+        numbers: .long 1, 2
+        .data
+        .globl shared
+        shared: .long 3";
     for kind in [Loadable, Relocatable] {
         let text = follows_an_edit(&kernel("gfx1201", body), kind);
         assert!(text.contains("shared@gotpcrel32@lo"), "{text}");
@@ -26,8 +40,15 @@ fn addresses_whose_sequences_are_interrupted() {
 
 #[test]
 fn wide_additions_and_prefetches() {
-    let body = "s_get_pc_i64 s[0:1]\n.Lhere:\ns_prefetch_inst s[0:1], .Llate-.Lhere, null, 3\ns_prefetch_inst_pc_rel .Llate-(.+8), null, 3\ns_nop 7
-        s_add_nc_u64 s[0:1], s[0:1], count@rel64+(.-.Lhere)+4\n.Llate: s_endpgm\n.data\ncount: .long 0";
+    let body = "s_get_pc_i64 s[0:1]
+        .Lhere:
+        s_prefetch_inst s[0:1], .Llate-.Lhere, null, 3
+        s_prefetch_inst_pc_rel .Llate-(.+8), null, 3
+        s_nop 7
+        s_add_nc_u64 s[0:1], s[0:1], count@rel64+(.-.Lhere)+4
+        .Llate: s_endpgm
+        .data
+        count: .long 0";
     for kind in [Loadable, Relocatable] {
         follows_an_edit(&kernel("gfx1250", body), kind);
     }
@@ -35,9 +56,24 @@ fn wide_additions_and_prefetches() {
 
 #[test]
 fn long_branches_of_compilers_and_generators() {
-    let body = ".Ltop: s_nop 7\ns_getpc_b64 s[0:1]\n.La: s_add_u32 s0, s0, (.Lon-.La)&0xffffffff\ns_addc_u32 s1, s1, (.Lon-.La)>>32\ns_setpc_b64 s[0:1]\ns_nop 7
-        .Lon: s_getpc_b64 s[0:1]\n.Lb: s_add_i32 s2, .Llast-.Lb-4, 4\ns_add_u32 s0, s0, s2\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_nop 7
-        .Llast: s_getpc_b64 s[0:1]\n.Lc: s_add_i32 s2, .Ltop-.Lc-4, 4\ns_abs_i32 s2, s2\ns_sub_u32 s0, s0, s2\ns_subb_u32 s1, s1, 0\ns_setpc_b64 s[0:1]";
+    let body = ".Ltop: s_nop 7
+        s_getpc_b64 s[0:1]
+        .La: s_add_u32 s0, s0, (.Lon-.La)&0xffffffff
+        s_addc_u32 s1, s1, (.Lon-.La)>>32
+        s_setpc_b64 s[0:1]
+        s_nop 7
+        .Lon: s_getpc_b64 s[0:1]
+        .Lb: s_add_i32 s2, .Llast-.Lb-4, 4
+        s_add_u32 s0, s0, s2
+        s_addc_u32 s1, s1, 0
+        s_setpc_b64 s[0:1]
+        s_nop 7
+        .Llast: s_getpc_b64 s[0:1]
+        .Lc: s_add_i32 s2, .Ltop-.Lc-4, 4
+        s_abs_i32 s2, s2
+        s_sub_u32 s0, s0, s2
+        s_subb_u32 s1, s1, 0
+        s_setpc_b64 s[0:1]";
     for kind in [Loadable, Relocatable] {
         follows_an_edit(&kernel("gfx900", body), kind);
     }
@@ -45,9 +81,18 @@ fn long_branches_of_compilers_and_generators() {
 
 #[test]
 fn jump_tables_in_data_and_in_code() {
-    let dispatch = "s_getpc_b64 s[0:1]\n.Lhere: s_add_u32 s0, s0, .Ltable@rel32@lo+4\ns_addc_u32 s1, s1, .Ltable@rel32@hi+12
-        s_getpc_b64 s[6:7]\n.Lbase: s_load_dword s2, s[0:1], s4\ns_waitcnt lgkmcnt(0)\ns_add_u32 s6, s6, s2\ns_addc_u32 s7, s7, 0\ns_setpc_b64 s[6:7]
-        s_nop 7\n.Lone: s_nop 7\n.Ltwo: s_endpgm";
+    let dispatch = "s_getpc_b64 s[0:1]
+        .Lhere: s_add_u32 s0, s0, .Ltable@rel32@lo+4
+        s_addc_u32 s1, s1, .Ltable@rel32@hi+12
+        s_getpc_b64 s[6:7]
+        .Lbase: s_load_dword s2, s[0:1], s4
+        s_waitcnt lgkmcnt(0)
+        s_add_u32 s6, s6, s2
+        s_addc_u32 s7, s7, 0
+        s_setpc_b64 s[6:7]
+        s_nop 7
+        .Lone: s_nop 7
+        .Ltwo: s_endpgm";
     for section in [".text", ".data"] {
         let source = kernel(
             "gfx900",
@@ -61,8 +106,15 @@ fn jump_tables_in_data_and_in_code() {
 
 #[test]
 fn constants_among_the_code_are_not_taken_for_branches() {
-    let body = "s_getpc_b64 s[0:1]\n.Lhere: s_add_u32 s0, s0, .Lwords-.Lhere\ns_addc_u32 s1, s1, 0\ns_load_dword s2, s[0:1], 0\ns_branch .Lon
-        .Lwords: .long 0xbf820002\n.Lon: s_nop 7\ns_nop 7\ns_endpgm";
+    let body = "s_getpc_b64 s[0:1]
+        .Lhere: s_add_u32 s0, s0, .Lwords-.Lhere
+        s_addc_u32 s1, s1, 0
+        s_load_dword s2, s[0:1], 0
+        s_branch .Lon
+        .Lwords: .long 0xbf820002
+        .Lon: s_nop 7
+        s_nop 7
+        s_endpgm";
     assert!(follows_an_edit(&kernel("gfx900", body), Loadable).contains(".long 0xbf820002"));
 }
 
@@ -125,15 +177,27 @@ fn what_cannot_be_followed_is_exact_until_something_moves() {
 
 #[test]
 fn the_program_counter_is_followed_through_a_spill() {
-    let body = "s_getpc_b64 s[0:1]\n.Lhere: v_writelane_b32 v3, s0, 5\ns_mov_b32 s0, 0\ns_nop 7\nv_readlane_b32 s0, v3, 5
-        s_add_u32 s0, s0, .Lout-.Lhere\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\n.Lout: s_endpgm";
+    let body = "s_getpc_b64 s[0:1]
+        .Lhere: v_writelane_b32 v3, s0, 5
+        s_mov_b32 s0, 0
+        s_nop 7
+        v_readlane_b32 s0, v3, 5
+        s_add_u32 s0, s0, .Lout-.Lhere
+        s_addc_u32 s1, s1, 0
+        s_setpc_b64 s[0:1]
+        .Lout: s_endpgm";
     follows_an_edit(&kernel("gfx900", body), Loadable);
 }
 
 #[test]
 fn a_narrow_literal_in_a_wide_addition_follows_too() {
     // `s_add_nc_u64 s[0:1], s[0:1], LITERAL`, which takes no expression in 32 bits.
-    let body = "s_getpc_b64 s[0:1]\n.Lhere: .long 0xa980ff00, .Lout-.Lhere\ns_setpc_b64 s[0:1]\n.fill 20, 4, 0xbf800000\ns_nop 7\n.Lout: s_endpgm";
+    let body = "s_getpc_b64 s[0:1]
+        .Lhere: .long 0xa980ff00, .Lout-.Lhere
+        s_setpc_b64 s[0:1]
+        .fill 20, 4, 0xbf800000
+        s_nop 7
+        .Lout: s_endpgm";
     for kind in [Loadable, Relocatable] {
         follows_an_edit(&kernel("gfx1201", body), kind);
     }
@@ -150,7 +214,13 @@ fn every_relocation_of_an_object_comes_back() {
 
 #[test]
 fn an_address_just_outside_its_array_stays_with_it() {
-    let body = "s_nop 7\ns_getpc_b64 s[0:1]\ns_add_u32 s0, s0, array@rel32@lo-36\ns_addc_u32 s1, s1, array@rel32@hi-28\ns_endpgm\n.data\narray: .long 1";
+    let body = "s_nop 7
+        s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, array@rel32@lo-36
+        s_addc_u32 s1, s1, array@rel32@hi-28
+        s_endpgm
+        .data
+        array: .long 1";
     follows_an_edit(&kernel("gfx900", body), Loadable);
 }
 
@@ -167,7 +237,10 @@ fn the_high_half_alone_pins_nothing() {
 
 #[test]
 fn code_between_the_program_counter_and_its_label_is_refused() {
-    let body = "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, second@rel32@lo+4\ns_addc_u32 s1, s1, second@rel32@hi+12\ns_endpgm";
+    let body = "s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, second@rel32@lo+4
+        s_addc_u32 s1, s1, second@rel32@hi+12
+        s_endpgm";
     let text = text_of(
         &build(&kernel("gfx900", body), Loadable).unwrap(),
         Default::default(),
