@@ -6,7 +6,7 @@ use crate::{Finding, Options, Unit, check_assembly};
 use wavesmith_asm::{self as asm, Assembly, LoadedFile, Loader};
 use wavesmith_flow::Kind;
 use wavesmith_isa::{Inst, Role};
-use wavesmith_program::{Location, Program, Referent};
+use wavesmith_program::{Location, Pin, Program, Referent};
 
 /// Each round mends at least the worst finding on every line, so real sources take two or three.
 const MOST_ROUNDS: usize = 32;
@@ -50,14 +50,18 @@ pub fn fix(
             ));
         }
         let layout = Layout::of(&assembly);
-        if *first_layout.get_or_insert_with(|| layout.clone()) != layout {
-            return Err("nothing was changed, because the fixes would move code that a branch or an address reaches by a fixed distance\n\
-                        Write such distances with labels, or insert the fixes by hand."
-                .to_owned());
+        if first_layout.get_or_insert_with(|| layout.clone()).leads != layout.leads {
+            return Err(refusal(
+                "a branch or an address reaches by a fixed distance",
+            ));
         }
         let edits = Edits::for_findings(&assembly, &check_assembly(&assembly, options));
         if edits.0.is_empty() {
             return Ok(fixed);
+        } else if let Some(pin) = &layout.pin {
+            return Err(refusal(&format!(
+                "may be reached by a fixed distance: {pin}"
+            )));
         }
         for (file, lines) in &edits.0 {
             let text = texts
@@ -72,6 +76,13 @@ pub fn fix(
         }
     }
     Err("nothing was changed, because the findings remain with the fixes in place".to_owned())
+}
+
+fn refusal(which: &str) -> String {
+    format!(
+        "nothing was changed, because the fixes would move code that {which}\n\
+         Write such distances with labels, or insert the fixes by hand."
+    )
 }
 
 /// Serves included files with the fixes made so far.
@@ -194,13 +205,17 @@ fn labels_end(line: &[u8]) -> usize {
 /// Where an assembly's branches and addresses lead, counted in instructions other than waits and no-ops.
 ///
 /// Fixes must leave it as it was. They do not where the source states a distance as a number.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Layout(Vec<(Referent, i64)>);
+#[derive(Clone, Debug, Default)]
+struct Layout {
+    leads: Vec<(Referent, i64)>,
+    /// Describes an instruction that may lead anywhere, so that nothing can be inserted safely.
+    pin: Option<String>,
+}
 
 impl Layout {
     fn of(assembly: &Assembly) -> Layout {
         let Some(target) = assembly.target else {
-            return Layout(Vec::new());
+            return Layout::default();
         };
         let mut program = Program::of_image(&assembly.image, target);
         program.resolve();
@@ -238,7 +253,18 @@ impl Layout {
                 at.offset = work.partition_point(|earlier| earlier < at) as u64;
             }
         }
-        Layout(leads)
+        let pin = references.pins.iter().find_map(|pin| {
+            let Pin::Everything { site, reason } = pin else {
+                return None;
+            };
+            let map = &assembly.source_map;
+            let line = map.instruction(site.section, site.offset);
+            Some(match line.map(|site| map.location(site)) {
+                Some(line) => format!("the instruction at {line} {reason}"),
+                None => format!("an instruction {reason}"),
+            })
+        });
+        Layout { leads, pin }
     }
 }
 

@@ -56,8 +56,18 @@ fn a_clause_stays_whole() {
 #[test]
 fn fixed_distances_are_not_broken() {
     let branch = "ds_read_b32 v1, v0\ns_cbranch_scc0 1\nv_mov_b32 v2, v1\ns_endpgm\n";
-    let address = "s_load_dword s2, s[4:5], 0\ns_getpc_b64 s[0:1]\ns_add_u32 s0, s0, x@rel32@lo+4\ns_mov_b32 s3, s2\ns_addc_u32 s1, s1, x@rel32@hi+16\n";
-    for text in [branch, address] {
+    let address = "s_load_dword s2, s[4:5], 0
+        s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, x@rel32@lo+4
+        s_mov_b32 s3, s2
+        s_addc_u32 s1, s1, x@rel32@hi+16";
+    let skipping_callee = "s_call_b64 s[4:5], skip
+        ds_read_b32 v1, v0
+        v_mov_b32 v2, v1
+        s_endpgm
+        skip: s_add_u32 s4, s4, 12
+        s_setpc_b64 s[4:5]";
+    for text in [branch, address, skipping_callee] {
         assert!(
             fixed("gfx900", text)
                 .unwrap_err()
