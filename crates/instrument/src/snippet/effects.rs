@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use wavesmith_flow::Placed;
 use wavesmith_isa::{Counter, File, Flow, Inst, Registers, Role};
 
+use crate::sites::groups::clause_length;
+
 /// One 32-bit register.
 pub(super) type Register = (File, u16);
 
 const SCC: Register = (File::Scc, 0);
 
-/// Instructions that change a mode of the wave, or make it meet the others in a different order.
-const FORBIDDEN: [&str; 10] = [
+/// Instructions that change a mode of the wave, make it meet the others in a different order, or write a register
+/// that is chosen at run time.
+const FORBIDDEN: [&str; 11] = [
     "s_setreg",
     "s_set_vgpr_msb",
     "s_set_gpr_idx",
@@ -21,6 +24,7 @@ const FORBIDDEN: [&str; 10] = [
     "s_barrier",
     "s_alloc_vgpr",
     "s_movreld",
+    "s_movrelsd",
     "v_movreld",
 ];
 
@@ -111,7 +115,7 @@ pub(super) fn effects(insts: &[Placed]) -> Result<Effects, Refusal> {
     let end = insts.last().map_or(0, Placed::end);
     // Between its first branch or label and its last, an instruction may run any number of times.
     let mut uncertain = end..0;
-    for placed in insts {
+    for (index, placed) in insts.iter().enumerate() {
         let mnemonic = placed.inst.mnemonic();
         match (placed.inst.flow(), placed.branch_target()) {
             _ if FORBIDDEN.iter().any(|prefix| mnemonic.starts_with(prefix)) => {
@@ -119,6 +123,10 @@ pub(super) fn effects(insts: &[Placed]) -> Result<Effects, Refusal> {
                     placed.address,
                     format!("`{mnemonic}` changes how the kernel's own instructions run"),
                 ));
+            }
+            _ if index + clause_length(&placed.inst) >= insts.len() => {
+                let message = "this clause would take in the kernel's own instructions";
+                return Err((placed.address, message.to_owned()));
             }
             (Flow::Next, _) => {}
             (Flow::Branch | Flow::ConditionalBranch, Some(target))

@@ -422,6 +422,26 @@ fn a_snippet_that_would_break_the_kernel_is_refused() {
 }
 
 #[test]
+fn a_snippet_may_not_write_a_register_that_m0_chooses() {
+    let scratch = kernel("gfx1030", "s_not_b32 s0, s0; s_endpgm", "");
+    for name in ["s_movreld_b32", "s_movrelsd_2_b32"] {
+        let code = format!("{name} s[tool.sgpr], s0");
+        snippet(&scratch, "--reserve-sgprs 1 --at entry", &code)
+            .exits(1)
+            .says(name);
+    }
+}
+
+#[test]
+fn a_clause_must_end_with_its_snippet() {
+    let scratch = kernel("gfx1030", "s_not_b32 s0, s0; s_endpgm", "");
+    let stores = "global_store_dword v[0:1], v0, off; global_store_dword v[0:1], v1, off";
+    let with = |clause| snippet(&scratch, "--at exit", &format!("{clause}; {stores}"));
+    with("s_clause 1").ok();
+    with("s_clause 2").exits(1).says("the kernel's own");
+}
+
+#[test]
 fn a_function_takes_snippets_only_with_the_registers_of_all_its_callers() {
     let second = ".p2align 8; .type j,@function; j:; v_mov_b32 v9, 0; s_call_b64 s[30:31], f; s_endpgm; .type f,@function; f:; s_setpc_b64 s[30:31]";
     let descriptor = ".rodata; .amdhsa_kernel j; .amdhsa_next_free_vgpr 10; .amdhsa_next_free_sgpr 32; .end_amdhsa_kernel";
