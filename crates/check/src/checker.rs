@@ -8,24 +8,11 @@ use crate::{
 };
 use wavesmith_flow::{self as flow, Kind, Placed};
 use wavesmith_isa::{Flow, Inst, Style};
-use wavesmith_object::Image;
 use wavesmith_program::{Function, Identity, Location, Program};
 use wavesmith_target::Target;
 
 /// The most instructions that one `s_clause` covers.
 const LONGEST_CLAUSE: usize = 64;
-
-/// The target that a file states, or else the one given.
-pub fn target_of(image: &Image, given: Option<Target>) -> Result<Target, String> {
-    match (Identity::of(image).target, given) {
-        (Some(stated), Some(given)) if stated.processor != given.processor => {
-            Err(format!("the code object is for {stated}, not {given}"))
-        }
-        (stated, given) => stated.or(given).ok_or_else(|| {
-            "the code object names no GPU that is known; say which with --cpu".to_owned()
-        }),
-    }
-}
 
 /// Checks one code object. `target` is needed only if the file does not name its GPU.
 pub fn check_file(
@@ -34,7 +21,8 @@ pub fn check_file(
     options: &Options,
 ) -> Result<Vec<Finding>, String> {
     let lifted = wavesmith_object::lift_for_reading(bytes).map_err(|error| error.to_string())?;
-    let mut program = Program::of_file(&lifted, target_of(&lifted.image, target)?);
+    let target = Identity::of(&lifted.image).target_or(target)?;
+    let mut program = Program::of_file(&lifted, target);
     program.resolve();
     Ok(check_program(&program, options))
 }

@@ -18,7 +18,7 @@ mod source;
 mod waits;
 
 pub use baseline::Baseline;
-pub use checker::{Checker, check_file, check_program, flow_of, target_of};
+pub use checker::{Checker, check_file, check_program, flow_of};
 pub use finding::{Distance, Finding, Place, Severity, Unit};
 pub use fix::{Fixed, fix};
 pub use json::{Format, Writer};

@@ -71,20 +71,7 @@ impl From<wavesmith_object::Error> for Error {
 
 /// The target to read an image for: the one that it states, or else the one asked for.
 pub fn target_of(image: &Image, asked: Option<Target>) -> Result<Target, Error> {
-    match (Identity::of(image).target, asked) {
-        (Some(stated), Some(asked)) if stated.processor != asked.processor => Err(Error(format!(
-            "the code object is for {stated}, not {asked}"
-        ))),
-        (Some(stated), asked) => Ok(Target {
-            requested_wave_size: asked.and_then(|asked| asked.requested_wave_size),
-            ..stated
-        }),
-        (None, Some(asked)) => Ok(asked),
-        (None, None) => Err(Error(format!(
-            "the code object names no known GPU (its ELF flags are {:#x}); give one with --cpu",
-            image.header.flags
-        ))),
-    }
+    Identity::of(image).target_or(asked).map_err(Error)
 }
 
 /// Bare machine code as an image of one section.

@@ -15,6 +15,7 @@ pub struct Identity {
     pub version: Option<u8>,
     /// The triple's third part, such as `amdhsa`.
     pub os: &'static str,
+    flags: u32,
 }
 
 impl Identity {
@@ -32,6 +33,25 @@ impl Identity {
             target,
             version,
             os,
+            flags: header.flags,
+        }
+    }
+
+    /// The target to read the image for: the one that it states, or else the one asked for.
+    pub fn target_or(&self, asked: Option<Target>) -> Result<Target, String> {
+        match (self.target, asked) {
+            (Some(stated), Some(asked)) if stated.processor != asked.processor => {
+                Err(format!("the code object is for {stated}, not {asked}"))
+            }
+            (Some(stated), asked) => Ok(Target {
+                requested_wave_size: asked.and_then(|asked| asked.requested_wave_size),
+                ..stated
+            }),
+            (None, Some(asked)) => Ok(asked),
+            (None, None) => Err(format!(
+                "the code object names no known GPU (its ELF flags are {:#x}); give one with --cpu",
+                self.flags
+            )),
         }
     }
 }

@@ -233,9 +233,7 @@ impl Run<'_> {
         } else {
             flags.target()?
         };
-        let target = wavesmith_check::target_of(&lifted.image, given)
-            .map_err(Failure::new)
-            .about(&found.label)?;
+        let target = wavesmith_dis::target_of(&lifted.image, given).about(&found.label)?;
         let program = Program::of_file(&lifted, flags.apply_features(target)?);
         Ok(Checked {
             input: input.name().to_owned(),
