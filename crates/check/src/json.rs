@@ -109,7 +109,13 @@ fn own(finding: &Finding, input: &str, object: Option<&str>) -> Value {
 }
 
 fn own_place(place: &Place) -> Map<String, Value> {
-    let link = |(role, line): &(String, wavesmith_asm::Location)| json!({"role": role, "file": line.file, "line": line.line});
+    let link = |(role, line): &(String, wavesmith_asm::Location)| {
+        json!({
+            "role": role,
+            "file": line.file,
+            "line": line.line,
+        })
+    };
     let source = place.source.as_ref();
     present(json!({
         "address": place.address,
@@ -122,7 +128,12 @@ fn own_place(place: &Place) -> Map<String, Value> {
 }
 
 fn sarif(finding: &Finding, input: &str, object: Option<&str>) -> Value {
-    let line = |line: &wavesmith_asm::Location| json!({"artifactLocation": {"uri": uri(&line.file)}, "region": {"startLine": line.line}});
+    let line = |line: &wavesmith_asm::Location| {
+        json!({
+            "artifactLocation": {"uri": uri(&line.file)},
+            "region": {"startLine": line.line},
+        })
+    };
     let physical = |place: &Place| match &place.source {
         Some(source) => line(source),
         None => present(json!({

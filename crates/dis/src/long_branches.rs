@@ -67,11 +67,16 @@ pub fn assemble_with_long_branches<'a>(
 
 fn refusal(assembly: &Assembly, branch: &FarBranch) -> Diagnostic {
     let distance = branch.target as i64 - branch.offset as i64;
+    let message = format!(
+        "this branch of {distance} bytes does not reach, and no pair of SGPRs can be proved free at its target"
+    );
+    let help = "give the kernel two more with .amdhsa_next_free_sgpr, \
+                or branch by way of a label in between";
     Diagnostic {
         location: Some(assembly.source_map.location(branch.site)),
         related: assembly.source_map.chain(branch.site),
-        help: Some("give the kernel two more with .amdhsa_next_free_sgpr, or branch by way of a label in between".into()),
-        ..Diagnostic::error(format!("this branch of {distance} bytes does not reach, and no pair of SGPRs can be proved free at its target"))
+        help: Some(help.into()),
+        ..Diagnostic::error(message)
     }
 }
 

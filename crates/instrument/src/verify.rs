@@ -162,8 +162,12 @@ fn registers_are_as_named(
                     &options.insertions[snippet].name,
                     code.describe(site.function, site.offset),
                 );
-                return Err(Error::new(format!("at {place}, the VGPRs that {name} names would stand for other registers"))
-                    .help("s_set_vgpr_msb or s_set_gpr_idx_on is in force there; use scalar registers only, or another place"));
+                let message = format!(
+                    "at {place}, the VGPRs that {name} names would stand for other registers"
+                );
+                let help = "s_set_vgpr_msb or s_set_gpr_idx_on is in force there; \
+                            use scalar registers only, or another place";
+                return Err(Error::new(message).help(help));
             }
         }
     }

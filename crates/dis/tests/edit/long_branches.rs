@@ -37,7 +37,15 @@ fn both_directions_reach_their_labels_on_every_generation() {
     for gpu in [
         "gfx700", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250",
     ] {
-        let text = repaired(gpu, &format!("s_nop 1\ntop: s_cmp_eq_u32 s0, s1\ns_cbranch_scc1 out\n{FAR}\ns_branch top\nout: s_endpgm")).unwrap();
+        let body = format!(
+            "s_nop 1
+            top: s_cmp_eq_u32 s0, s1
+            s_cbranch_scc1 out
+            {FAR}
+            s_branch top
+            out: s_endpgm"
+        );
+        let text = repaired(gpu, &body).unwrap();
         assert!(
             text.contains("s_cbranch_scc0 .L_")
                 && text.contains("s2, s2, out@rel32@lo")

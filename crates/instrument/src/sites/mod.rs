@@ -190,9 +190,14 @@ pub(crate) fn find(
     match unplaced.map(|(_, insertion)| (&insertion.at, &insertion.name)) {
         None => Ok(sites),
         Some((Place::Statement, _)) => Err(without_lines()),
-        Some((Place::Pattern(pattern), _)) => Err(Error::new(format!("no instruction matches `{pattern}`"))
-            .help("a place is entry, exit, statement, block, or a pattern for whole mnemonics such as 'global_load_*,ds_read*'")),
-        Some((_, name)) => Err(Error::new(format!("the chosen code has no place for {name}"))),
+        Some((Place::Pattern(pattern), _)) => {
+            let help = "a place is entry, exit, statement, block, \
+                        or a pattern for whole mnemonics such as 'global_load_*,ds_read*'";
+            Err(Error::new(format!("no instruction matches `{pattern}`")).help(help))
+        }
+        Some((_, name)) => Err(Error::new(format!(
+            "the chosen code has no place for {name}"
+        ))),
     }
 }
 

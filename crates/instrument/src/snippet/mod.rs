@@ -297,11 +297,18 @@ impl Context<'_> {
                 name(register),
                 self.code.describe(self.function, site.offset)
             );
-            return Err(blame(&built.assembly, offset, message).help(match register.0 {
-                File::Scc => "save it with `s_cselect_b32 s[tool.sgpr], 1, 0`, and restore it with `s_cmp_lg_u32 s[tool.sgpr], 0`",
-                File::Scalar => "use s[tool.sgpr] and up with --reserve-sgprs, or save the register there with s_mov and restore it",
+            let help = match register.0 {
+                File::Scc => {
+                    "save it with `s_cselect_b32 s[tool.sgpr], 1, 0`, \
+                     and restore it with `s_cmp_lg_u32 s[tool.sgpr], 0`"
+                }
+                File::Scalar => {
+                    "use s[tool.sgpr] and up with --reserve-sgprs, \
+                     or save the register there with s_mov and restore it"
+                }
                 File::Vgpr | File::Agpr => "use v[tool.vgpr] and up with --reserve-vgprs",
-            }));
+            };
+            return Err(blame(&built.assembly, offset, message).help(help));
         }
         match built
             .effects

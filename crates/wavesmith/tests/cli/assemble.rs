@@ -98,7 +98,9 @@ fn compiler_output_with_dwarf_gives_the_object_of_llvm_mc() {
         return;
     }
     let s = Scratch::new();
-    s.write("k.cl", "__attribute__((noinline)) float f(float x) { return x * x; }\nkernel void k(global float *p) { while (*p < 9) *p += f(*p); }\n");
+    let source = "__attribute__((noinline)) float f(float x) { return x * x; }
+        kernel void k(global float *p) { while (*p < 9) *p += f(*p); }";
+    s.write("k.cl", source);
     for cpu in ["gfx700", "gfx942", "gfx1010", "gfx1250"] {
         s.run(&format!(
             "clang-22 -target amdgcn-amd-amdhsa -mcpu={cpu} -nogpulib -O2 -g -S k.cl -o k.s"

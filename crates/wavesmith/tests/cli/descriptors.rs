@@ -80,7 +80,10 @@ fn random_descriptors_have_llvms_bytes_and_print_as_text_that_it_takes() {
             }
         }
         scratch.write("k.s", source);
-        scratch.run(&format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={cpu} -mattr={features} -filetype=obj k.s -o k.o")).ok();
+        let target = format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu} -mattr={features}");
+        scratch
+            .run(&format!("llvm-mc-22 {target} -filetype=obj k.s -o k.o"))
+            .ok();
         let theirs = section(&scratch, "k.o", ".text");
         assert_eq!(theirs.len(), 64 * wanted.len());
         for ((text, ours), theirs) in wanted

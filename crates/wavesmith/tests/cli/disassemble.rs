@@ -58,7 +58,18 @@ fn bad_input_leaves_an_earlier_output() {
 #[test]
 fn threads_do_not_change_the_text() {
     let s = Scratch::new();
-    s.write("big.s", ".macro one\n.type f\\@,@function\nf\\@:\n.rept 999\ns_cbranch_scc0 f\\@\n.endr\ns_endpgm\n.endm\n.rept 270\none\n.endr\n");
+    let source = r".macro one
+        .type f\@,@function
+        f\@:
+        .rept 999
+        s_cbranch_scc0 f\@
+        .endr
+        s_endpgm
+        .endm
+        .rept 270
+        one
+        .endr";
+    s.write("big.s", source);
     s.run("wavesmith as --cpu gfx900 big.s -o big.co").ok();
     assert!(
         s.run("wavesmith dis -j1 --verify big.co").ok().stdout
@@ -74,7 +85,9 @@ fn compiler_output_comes_back_and_can_be_read() {
     let s = Scratch::new();
     s.write("program.c", PROGRAM);
     for gpu in ["gfx700", "gfx90a", "gfx1100", "gfx1201", "gfx1250"] {
-        s.run(&format!("clang-22 -target amdgcn-amd-amdhsa -mcpu={gpu} -nogpulib -O2 -g -fPIC -c program.c -o program.o")).ok();
+        let clang = format!("clang-22 -target amdgcn-amd-amdhsa -mcpu={gpu} -nogpulib");
+        s.run(&format!("{clang} -O2 -g -fPIC -c program.c -o program.o"))
+            .ok();
         s.run("ld.lld-22 -shared program.o -o program.co").ok();
         for file in ["program.o", "program.co"] {
             let text = s
@@ -85,7 +98,11 @@ fn compiler_output_comes_back_and_can_be_read() {
             assert!(!text.stdout.contains(";@ pin"), "{gpu} {file}");
             s.run(&format!("wavesmith dis --portable {file} -o portable.s"))
                 .ok();
-            s.run(&format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={gpu} -mattr=+real-true16 -filetype=obj portable.s -o portable.o")).ok();
+            let target = format!("-triple=amdgcn-amd-amdhsa -mcpu={gpu} -mattr=+real-true16");
+            s.run(&format!(
+                "llvm-mc-22 {target} -filetype=obj portable.s -o portable.o"
+            ))
+            .ok();
         }
         let excerpt = s
             .run("wavesmith dis program.co --kernel cl*")

@@ -16,7 +16,10 @@ fn compiled(flags: &str) -> Scratch {
             )))
             .unwrap(),
         );
-        scratch.run(&format!("clang-22 -target amdgcn-amd-amdhsa -nogpulib -O2 -fPIC -fvisibility=default {flags} -c in.cpp -o {name}.o")).ok();
+        let clang = "clang-22 -target amdgcn-amd-amdhsa -nogpulib -O2 -fPIC -fvisibility=default";
+        scratch
+            .run(&format!("{clang} {flags} -c in.cpp -o {name}.o"))
+            .ok();
     }
     scratch
 }
