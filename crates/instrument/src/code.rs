@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use wavesmith_flow::{Exit, Function as Graph, Placed};
 use wavesmith_isa::{File, Flow};
-use wavesmith_program::{Function, Item, Location, Program};
+use wavesmith_program::{Function, Item, Program};
 
 use crate::{Error, Result};
 
@@ -162,7 +162,7 @@ impl<'a> Code<'a> {
     /// The function that each known destination of an instruction lies in.
     fn destinations(&self, function: &Function, placed: &Placed) -> Vec<Option<usize>> {
         let (program, site) = (self.program, function.at(placed.address));
-        let Some(distance) = placed.inst.branch_offset() else {
+        if placed.inst.branch_offset().is_none() {
             let jumps = program
                 .references()
                 .jumps_in(site..function.at(placed.end()));
@@ -170,16 +170,8 @@ impl<'a> Code<'a> {
                 .iter()
                 .map(|jump| program.function_at(jump.to))
                 .collect();
-        };
-        let destination = match program.relocation_at(site) {
-            Some(relocation) => {
-                let position = relocation.target.position(program.image());
-                position.map(|(section, offset)| {
-                    Location::new(section, offset.wrapping_add_signed(relocation.addend))
-                })
-            }
-            None => program.shifted(function.at(placed.end()), distance.into()),
-        };
+        }
+        let destination = program.branch_destination(site, &placed.inst);
         // A branch into the padding after the function stays in it.
         vec![destination.and_then(|at| {
             program.function_at(at).or_else(|| {

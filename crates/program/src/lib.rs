@@ -255,6 +255,17 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Where the branch or `s_call_b64` at `site` goes, by its relocation if it has one.
+    pub fn branch_destination(&self, site: Location, inst: &Inst) -> Option<Location> {
+        let distance = inst.size() as i64 + i64::from(inst.branch_offset()?);
+        match self.relocation_at(site) {
+            Some(relocation) => {
+                self.shifted(self.location_of(relocation.target)?, relocation.addend)
+            }
+            None => self.shifted(site, distance),
+        }
+    }
+
     /// The relocation of the field that starts at a location.
     pub fn relocation_at(&self, at: Location) -> Option<&Relocation> {
         self.relocations_in(at.section, at.offset..at.offset.saturating_add(1))

@@ -184,14 +184,8 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn location_of(&self, target: RelocationTarget) -> Option<Location> {
-        match target {
-            RelocationTarget::None => None,
-            RelocationTarget::Section(section) => Some(Location::new(section, 0)),
-            RelocationTarget::Symbol(id) => Some(Location::new(
-                self.image.symbol(id).section()?,
-                self.image.symbol(id).value,
-            )),
-        }
+        let (section, offset) = target.position(self.image)?;
+        Some(Location::new(section, offset))
     }
 
     fn declared_data(&self) -> Vec<Range<Location>> {

@@ -154,6 +154,7 @@ impl Program<'_> {
             shape.sources.push(offset);
         } else if matches!(flow, Flow::Call | Flow::IndirectCall) {
             let link = Operands::of(inst).destination;
+            let target = self.branch_destination(site, inst);
             scan.calls
                 .extend(link.map(|link| Call { site, link, target }));
         }

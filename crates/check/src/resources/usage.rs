@@ -105,11 +105,12 @@ fn own(program: &Program, function: &Function, mut reaches: impl FnMut(Location)
             }
             Flow::Next | Flow::End => {}
             Flow::Branch | Flow::ConditionalBranch | Flow::Call => {
-                let target = next.wrapping_add_signed(inst.branch_offset().unwrap_or(0).into());
-                if !(function.entry..function.end).contains(&target) {
-                    reaches(function.at(target));
+                let own = function.at(function.entry)..function.at(function.end);
+                match program.branch_destination(at, &inst) {
+                    Some(target) if own.contains(&target) => {}
+                    Some(target) => reaches(target),
+                    None => usage.is_open = true,
                 }
-                usage.is_open |= program.relocation_at(at).is_some();
             }
             Flow::IndirectCall | Flow::IndirectJump => {
                 let jumps = program.references().jumps_in(at..function.at(next));

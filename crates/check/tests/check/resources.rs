@@ -52,6 +52,7 @@ amdhsa.kernels:
 const MISTAKES: &[(&str, &str, &str)] = &[
     ("v3, v0", "v8, v0", "vgpr-count"),
     ("v1, 0", "v8, 0", "vgpr-count"),
+    ("v_mov_b32 v1, 0", ".globl helper\nv_mov_b32 v8, 0", "vgpr-count"),
     ("v_mov_b32 v3, v0", "v_accvgpr_write_b32 a4, v0", "vgpr-count"),
     ("v3, v0", "v4, v0", "accum-offset"),
     ("s7, s0", "s10, s0", "sgpr-count"),

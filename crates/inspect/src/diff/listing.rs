@@ -8,7 +8,6 @@ use wavesmith_program::{
 };
 
 use super::Side;
-use crate::info::branch_destination;
 
 /// Stands for a label's name, which is chosen only once both sides are aligned.
 pub(super) const LABEL: &str = "\u{1}";
@@ -170,7 +169,7 @@ impl Listing {
             };
             match (item, own) {
                 (Item::Inst(inst), []) if inst.branch_offset().is_some() => {
-                    match branch_destination(program, site, inst) {
+                    match program.branch_destination(site, inst) {
                         Some(at) => plain.instruction(
                             inst,
                             Some(&name(Some(at), &|| side.symbols.name(program, at))),

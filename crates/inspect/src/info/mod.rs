@@ -16,7 +16,6 @@ use wavesmith_program::{Function, Identity, Program};
 use wavesmith_target::{Target, WaveSize};
 
 use crate::demangle;
-pub(crate) use usage::branch_destination;
 use usage::{Usages, Used};
 
 /// What to find out. The less, the faster.

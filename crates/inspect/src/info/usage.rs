@@ -2,7 +2,6 @@
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 use wavesmith_isa::{Class, File, Flow};
-use wavesmith_object::RelocationTarget;
 use wavesmith_program::{Function, Item, Location, Program};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -107,7 +106,7 @@ fn own(program: &Program, function: &Function) -> Own {
                 .indirect
                 .push((function.at(offset), flow == Flow::IndirectCall)),
             Flow::Branch | Flow::ConditionalBranch | Flow::Call => {
-                let destination = branch_destination(program, function.at(offset), inst);
+                let destination = program.branch_destination(function.at(offset), inst);
                 if !destination.is_some_and(|at| {
                     (function.location()..function.at(function.limit)).contains(&at)
                 }) {
@@ -127,24 +126,4 @@ fn own(program: &Program, function: &Function) -> Own {
         own.used.vgprs = ends.max().unwrap_or(0);
     }
     own
-}
-
-/// Where the branch or call at `site` goes, by its relocation if it has one.
-pub(crate) fn branch_destination(
-    program: &Program,
-    site: Location,
-    inst: &wavesmith_isa::Inst,
-) -> Option<Location> {
-    let Some(relocation) = program.relocation_at(site) else {
-        return program.shifted(site, inst.size() as i64 + i64::from(inst.branch_offset()?));
-    };
-    let start = match relocation.target {
-        RelocationTarget::Symbol(symbol) => {
-            let symbol = program.image().symbol(symbol);
-            Location::new(symbol.section()?, symbol.value)
-        }
-        RelocationTarget::Section(section) => Location::new(section, 0),
-        _ => return None,
-    };
-    program.shifted(start, relocation.addend)
 }

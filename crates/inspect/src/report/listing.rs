@@ -9,7 +9,6 @@ use wavesmith_program::Location;
 use super::html::Text;
 use super::panels::finding_text;
 use super::{SourceLine, Subject};
-use crate::info::branch_destination;
 
 /// Rows are grouped by this many, and the browser lays out only the groups that are in view.
 const GROUP: usize = 128;
@@ -159,9 +158,7 @@ impl Rows<'_> {
         const OPERAND: &str = "\u{1}";
         let (subject, program) = (self.subject, self.subject.program);
         let placed = &subject.flow.insts()[index];
-        let target = placed.inst.branch_offset().and_then(|_| {
-            branch_destination(program, subject.function.at(placed.address), &placed.inst)
-        });
+        let target = program.branch_destination(subject.function.at(placed.address), &placed.inst);
         let link = match target.and_then(|at| subject.index_of(at)) {
             Some(row) => Some(format!(
                 "<a href=\"#k{0}b{1}\" data-row=\"{row}\">B{1}</a>",

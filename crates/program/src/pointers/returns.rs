@@ -24,8 +24,8 @@ pub(crate) struct Call {
     pub site: Location,
     /// The first register of the pair that gets the return address.
     pub link: u16,
-    /// The offset that `s_call_b64` goes to.
-    pub target: Option<u64>,
+    /// Where `s_call_b64` goes.
+    pub target: Option<Location>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -113,9 +113,8 @@ fn sources(accesses: &[Access]) -> impl Iterator<Item = Slot> {
 pub(crate) fn pins(program: &Program, scans: &[Scan]) -> Vec<Pin> {
     let (mut entries, mut unaimed) = (Vec::new(), vec![USUAL_LINK]);
     for call in scans.iter().flat_map(|scan| &scan.calls) {
-        let direct = call.target.map(|offset| call.site.with_offset(offset));
         let known = entries.len();
-        let targets = destinations(program, call.site).chain(direct);
+        let targets = destinations(program, call.site).chain(call.target);
         entries.extend(targets.map(|to| (to, call.link)));
         if entries.len() == known && !unaimed.contains(&call.link) {
             unaimed.push(call.link);
