@@ -1,22 +1,22 @@
-//! The assembler's state, and the loop that reads statements from the stack of texts.
+//! The assembler's state, and the loop over the stack of texts.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use wavesmith_abi::NoteAssembler;
-use wavesmith_isa::Memo;
 use wavesmith_target::WaveSize;
 
 use crate::debug::Debug;
 use crate::diagnostic::{Error, Help, Result, error};
-use crate::directives::{Block, Conditional, Directive, LateBlock};
+use crate::directives::{Block, Conditional, LateBlock};
 use crate::expr::Expressions;
 use crate::fixups::Fixup;
 use crate::machine::Machine;
-use crate::macros::Macros;
+use crate::macros::{Macros, Tokens};
+use crate::memo::Memo;
 use crate::report::Reports;
-use crate::scan::{Cursor, Word, starts_name};
+use crate::scan::{Cursor, Word};
 use crate::sections::{Position, Sections};
 use crate::source::input::{Frame, Input, Kind, Text};
 use crate::source::{File, Site, Sources};
@@ -63,8 +63,9 @@ pub struct Assembler<'a, 'o> {
     pub switch: Option<Switch<'a>>,
     pub statements_left: u64,
     /// 1 while statements count against the limit, else 0.
-    statement_cost: u64,
+    pub statement_cost: u64,
     pub macros: Macros,
+    pub tokens: Tokens,
     pub conditionals: Vec<Conditional>,
 
     pub machine: Machine,
@@ -103,6 +104,7 @@ impl<'a, 'o> Assembler<'a, 'o> {
             statements_left: options.limits.statements,
             statement_cost: 0,
             macros: Macros::default(),
+            tokens: Tokens::default(),
             conditionals: Vec::new(),
             machine: Machine::new(options, attempt),
             memo: Memo::default(),
@@ -181,7 +183,7 @@ impl<'a, 'o> Assembler<'a, 'o> {
             let (text, unread) = (frame.text.clone(), frame.unread.clone());
             self.statement_cost = u64::from(!matches!(frame.kind, Kind::File { again: false }));
             let mut cursor = Cursor::new(&text.bytes()[..unread.end], unread.start);
-            self.read_frame(&mut cursor);
+            self.read_frame(&mut cursor, &text);
             self.input.top_mut().unread.start = cursor.at;
             drop(text);
             match self.switch.take() {
@@ -199,28 +201,6 @@ impl<'a, 'o> Assembler<'a, 'o> {
                     }
                     self.leave_or_repeat();
                 }
-            }
-        }
-    }
-
-    fn read_frame(&mut self, cursor: &mut Cursor) {
-        loop {
-            while !cursor.is_done() {
-                let start = cursor.at;
-                if let Err(error) = self.line(cursor) {
-                    self.report(error, &cursor.text[start..]);
-                }
-                cursor.next_line();
-                if self.switch.is_some() {
-                    return;
-                }
-            }
-            match &mut self.input.top_mut().kind {
-                Kind::Loop { start, left } if *left > 0 => {
-                    *left -= 1;
-                    cursor.at = *start;
-                }
-                _ => return,
             }
         }
     }
@@ -243,6 +223,7 @@ impl<'a, 'o> Assembler<'a, 'o> {
             && let Some(text) = self.next_round(repeat)
         {
             frame.unread = 0..text.bytes().len();
+            frame.line = 0;
             frame.text = text;
             if let Err(error) = self.check_expansion_size(frame.called_at..frame.called_at + 1) {
                 self.report(error, b"");
@@ -311,87 +292,6 @@ impl<'a, 'o> Assembler<'a, 'o> {
     pub fn stop(&mut self) {
         self.reports.stopped = true;
         self.switch = Some(Switch::Stop);
-    }
-
-    #[inline(always)]
-    fn count_statement(&mut self, cursor: &Cursor) -> Result {
-        match self.statements_left.checked_sub(self.statement_cost) {
-            Some(left) => self.statements_left = left,
-            None => return Err(self.too_many_statements(cursor.at..cursor.line_end())),
-        }
-        Ok(())
-    }
-
-    /// Passes over lines to the next one that starts with a directive, and stops after its name.
-    /// Gives the start of that line too.
-    #[inline]
-    pub fn next_directive<'t>(
-        &mut self,
-        cursor: &mut Cursor<'t>,
-    ) -> Result<Option<(Directive, Word<'t>, usize)>> {
-        while !cursor.is_done() {
-            self.count_statement(cursor)?;
-            let line = cursor.at;
-            if cursor.next_byte() == b'.' {
-                let word = cursor.word();
-                if let Some(directive) = Directive::named(word.text) {
-                    return Ok(Some((directive, word, line)));
-                }
-            }
-            cursor.next_line();
-        }
-        Ok(None)
-    }
-
-    /// Any labels, and then a statement.
-    #[inline(always)]
-    fn line(&mut self, cursor: &mut Cursor) -> Result {
-        self.count_statement(cursor)?;
-        loop {
-            let first = cursor.next_byte();
-            let word = match first {
-                _ if starts_name(first) => cursor.word(),
-                b'\n' => return Ok(()),
-                b';' | b'/' | b'#' => return self.comment(cursor),
-                b'"' => cursor.name("a statement")?,
-                b'0'..=b'9' => {
-                    self.numeric_label_definition(cursor)?;
-                    continue;
-                }
-                _ => return Err(self.not_a_statement(cursor)),
-            };
-            match cursor.next_byte() {
-                b':' => {
-                    cursor.at += 1;
-                    if let Err(error) = self.label(word) {
-                        self.report(error, b"");
-                    }
-                }
-                b'=' if cursor.ahead(1) != b'=' => {
-                    cursor.at += 1;
-                    return self.assignment(cursor, word);
-                }
-                _ => {
-                    return match self.macros.find(word.text).cloned() {
-                        Some(definition) => self.use_macro(cursor, word, definition),
-                        None if first == b'.' => self.directive(cursor, word),
-                        None => self.instruction(cursor, word),
-                    };
-                }
-            }
-        }
-    }
-
-    #[cold]
-    pub fn not_a_statement(&mut self, cursor: &mut Cursor) -> Error {
-        let error = cursor.expected("an instruction, a directive or a label");
-        if cursor.text[cursor.at..cursor.line_end()].contains(&0) || cursor.peek() == 0x7f {
-            self.stop();
-            let help =
-                "this looks like a binary file; `wavesmith dis` turns a code object into source";
-            return self::error(cursor.at..cursor.at + 1, "this is not assembly text").help(help);
-        }
-        error
     }
 
     /// The place of a byte of the text being read.

@@ -5,8 +5,9 @@ use wavesmith_isa::{FixupKind, Isa, Parsed};
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, suggestion};
 use crate::directives::Directive;
-use crate::expr::{ExprId, Value};
+use crate::expr::{Dependence, ExprId, Value};
 use crate::fixups::Field;
+use crate::memo::Encoded;
 use crate::scan::{Cursor, Word};
 use crate::sections::GapKind;
 use crate::source::input::{Kind, Origin};
@@ -20,24 +21,43 @@ impl Assembler<'_, '_> {
         };
         let text = &cursor.text[mnemonic.start..];
         if !self.watches_instructions()
-            && let Some((inst, end)) = self.memo.recall(isa, text)
+            && let Some(known) = self.memo.recall(isa, text, &self.tokens, &self.symbols)
         {
-            cursor.at = mnemonic.start + end;
-            self.machine.note_registers(&inst);
-            self.sections.out().push_instruction(&inst);
+            cursor.at = mnemonic.start + usize::from(known.end);
+            self.machine.note_registers(known.registers);
+            self.sections.out().push_instruction(&known.inst);
             return Ok(());
         }
+        self.parse_instruction(isa, cursor, mnemonic)
+    }
+
+    fn parse_instruction(&mut self, isa: Isa, cursor: &mut Cursor, mnemonic: Word) -> Result {
+        let text = &cursor.text[mnemonic.start..];
+        self.expressions.depend_on.set(Dependence::Nothing);
         let parsed = match isa.parse(text, self) {
             Ok(parsed) => parsed,
             Err(error) => return Err(self.instruction_error(error, cursor.text, mnemonic)),
         };
         cursor.at = mnemonic.start + parsed.end;
-        self.machine.note_registers(&parsed.inst);
+        let registers = self.machine.registers_of(&parsed.inst);
+        self.machine.note_registers(registers);
         if parsed.fixup.is_some() || parsed.warning.is_some() || self.watches_instructions() {
             return self.unusual_instruction(&parsed, cursor, mnemonic);
         }
-        self.memo.remember(text, &parsed);
-        self.sections.out().push_instruction(&parsed.inst);
+        let (inst, dependence) = (parsed.inst, self.expressions.depend_on.get());
+        if let (Ok(end), false) = (parsed.end.try_into(), dependence == Dependence::More) {
+            let symbols = (dependence == Dependence::Constants).then_some(&self.symbols);
+            self.memo.remember(
+                text,
+                Encoded {
+                    inst,
+                    registers,
+                    end,
+                },
+                symbols,
+            );
+        }
+        self.sections.out().push_instruction(&inst);
         Ok(())
     }
 

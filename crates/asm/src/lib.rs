@@ -17,6 +17,7 @@ mod layout;
 mod listing;
 mod machine;
 mod macros;
+mod memo;
 mod name;
 mod options;
 mod report;
@@ -24,6 +25,7 @@ mod scan;
 mod sections;
 mod source;
 mod source_map;
+mod statement;
 mod symbols;
 
 pub use assembly::{Assembly, FarBranch, ToolRequest, ToolRequestKind};

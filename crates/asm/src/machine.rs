@@ -137,13 +137,18 @@ impl Machine {
             self.counts_registers || names(b".amdgcn.next_") || names(b".kernel.");
     }
 
+    /// The registers that an instruction names, if they are being counted.
     #[inline]
-    pub fn note_registers(&mut self, inst: &Inst) {
-        if !self.counts_registers {
-            self.missed_registers = true;
-            return;
+    pub fn registers_of(&mut self, inst: &Inst) -> RegisterEnds {
+        self.missed_registers |= !self.counts_registers;
+        match self.counts_registers {
+            true => inst.register_ends(),
+            false => RegisterEnds::default(),
         }
-        let named = inst.register_ends();
+    }
+
+    #[inline]
+    pub fn note_registers(&mut self, named: RegisterEnds) {
         self.registers.vgpr = self.registers.vgpr.max(named.vgpr);
         self.registers.agpr = self.registers.agpr.max(named.agpr);
         self.registers.sgpr = self.registers.sgpr.max(named.sgpr);

@@ -68,6 +68,8 @@ pub struct Symbol {
     pub presence: Presence,
     /// An expression holds on to it, so a new value has to be a new symbol.
     pub captured: bool,
+    /// Its name now leads to a newer symbol.
+    superseded: bool,
     /// `.set` may not give it another value.
     pub is_final: bool,
     pub kind: u8,
@@ -81,6 +83,15 @@ pub struct Symbol {
 impl Symbol {
     pub fn is_defined(&self) -> bool {
         self.definition != Definition::Undefined
+    }
+
+    /// Its value, if it is a constant and its name still leads to it.
+    #[inline(always)]
+    pub fn named_constant(&self) -> Option<i64> {
+        match self.definition {
+            Definition::Constant(value) if !self.superseded => Some(value),
+            _ => None,
+        }
     }
 
     pub fn is_local(&self) -> bool {
@@ -139,6 +150,8 @@ pub struct Symbols {
     hasher: Hasher,
     pub numeric: HashMap<u64, NumericLabel>,
     temporaries: i64,
+    /// How often a name that had a value was given another.
+    pub changes: u64,
 }
 
 impl Symbols {
@@ -188,6 +201,7 @@ impl Symbols {
             definition,
             presence,
             captured: false,
+            superseded: false,
             is_final: false,
             kind: 0,
             binding: None,
@@ -203,6 +217,7 @@ impl Symbols {
         let new = SymbolId(self.all.len() as u32);
         let mut copy = self[old].clone();
         copy.captured = false;
+        self[old].superseded = true;
         if copy.presence == Presence::Section {
             copy.presence = Presence::Unlisted;
         } else {

@@ -21,6 +21,6 @@ pub use facts::{Access, Counters, File, Half, Registers, scalar};
 pub use habits::Habits;
 pub use inst::{Inst, Literal};
 pub use isa::Isa;
-pub use parse::{Expressions, Fixup, FixupKind, Memo, ParseError, Parsed, Value};
+pub use parse::{Expressions, Fixup, FixupKind, ParseError, Parsed, Value};
 pub use print::Style;
 pub use wavesmith_isa_tables::{Class, Counter, Flow, Role, Tag};

@@ -3,6 +3,7 @@
 use super::Directive;
 use crate::assembler::Assembler;
 use crate::diagnostic::{Result, error};
+use crate::macros::Nesting;
 use crate::scan::{Cursor, Word};
 use crate::source::Site;
 
@@ -141,7 +142,8 @@ impl Assembler<'_, '_> {
         let mut depth = 0usize;
         loop {
             cursor.next_line();
-            let Some((directive, name, _)) = self.next_directive(cursor)? else {
+            let Some((directive, name, _)) = self.next_directive(cursor, Nesting::Conditional)?
+            else {
                 self.conditionals.pop();
                 return Err(from.error(format!("this `{from}` has no `.endif`")));
             };

@@ -23,8 +23,8 @@ use crate::source::input::{Kind, Text};
 impl Assembler<'_, '_> {
     /// A statement whose first word starts with a dot and is no macro.
     #[inline]
-    pub fn directive(&mut self, cursor: &mut Cursor, name: Word) -> Result {
-        let Some(directive) = Directive::named(name.text) else {
+    pub fn directive(&mut self, cursor: &mut Cursor, name: Word, row: Option<Directive>) -> Result {
+        let Some(directive) = row else {
             return self.echoed(cursor, name, |this, cursor| {
                 this.other_directive(cursor, name)
             });

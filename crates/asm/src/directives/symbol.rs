@@ -140,6 +140,7 @@ impl Assembler<'_, '_> {
         {
             entry.definition = Definition::Constant(*number);
             entry.list();
+            self.symbols.changes += 1;
             return Ok(());
         }
         match value {
@@ -163,6 +164,7 @@ impl Assembler<'_, '_> {
             return Ok(());
         }
         let mut symbol = self.symbol(name.text);
+        self.symbols.changes += u64::from(self.symbols[symbol].is_defined());
         let entry = &self.symbols[symbol];
         let may_change = !is_final && !entry.is_final;
         match entry.definition {

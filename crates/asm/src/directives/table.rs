@@ -5,6 +5,7 @@ use wavesmith_object::elf::{
 };
 
 use super::conditional::Test;
+use crate::macros::Nesting;
 use crate::name::Ends;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -283,6 +284,15 @@ static INDEX: ([Ends; DIRECTIVES.len()], [u8; SLOTS]) = {
 };
 
 impl Directive {
+    pub fn nesting(self) -> Option<Nesting> {
+        use Directive::*;
+        match self {
+            If(_) | ElseIf | Else | EndIf => Some(Nesting::Conditional),
+            Macro | EndMacro | Rept | Irp { .. } | EndRepeat => Some(Nesting::Body),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn named(name: &[u8]) -> Option<Directive> {
         let ((keys, slots), (ends, mut at)) = (&INDEX, key(name));

@@ -1,11 +1,15 @@
 //! Expressions. Constants fold as they are parsed and leave nothing behind; the rest is kept in postfix order.
 
 mod eval;
+mod formula;
 mod functions;
 mod parse;
 mod print;
 
+use std::cell::Cell;
+
 pub use eval::{Linear, Problem};
+pub use formula::{Formula, Formulas};
 pub use functions::total_vgprs;
 pub use print::push_name;
 use wavesmith_object::RelocationKind;
@@ -169,9 +173,27 @@ pub struct Expressions {
     /// Raised whenever what was worked out about aliases may no longer hold.
     epoch: u32,
     stack: Vec<Linear>,
+    /// What the expressions that were read since this was last reset depend on.
+    pub depend_on: Cell<Dependence>,
+}
+
+/// What the meaning of some text depends on.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dependence {
+    #[default]
+    Nothing,
+    /// The values of constant symbols.
+    Constants,
+    /// Labels, the registers named so far, or a name's being undefined.
+    More,
 }
 
 impl Expressions {
+    #[inline(always)]
+    fn depend(&self, on: Dependence) {
+        self.depend_on.set(self.depend_on.get().max(on));
+    }
+
     fn nodes(&self, expression: ExprId) -> impl Iterator<Item = Node> {
         let rest = self.nodes[expression.0 as usize..].iter().copied();
         rest.take_while(|node| !matches!(node, Node::End))

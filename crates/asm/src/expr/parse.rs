@@ -1,9 +1,11 @@
 //! Reads an expression by precedence climbing.
 
+use super::formula::Term;
 use super::functions::Function;
-use super::{Binary, ExprId, Node, Problem, SPECIFIERS, Specifier, Unary, Value};
+use super::{Binary, Dependence, ExprId, Node, Problem, SPECIFIERS, Specifier, Unary, Value};
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, already_reported, error, suggestion};
+use crate::macros::Recalled;
 use crate::scan::{Cursor, Word, in_name, starts_name};
 use crate::symbols::{Definition, SymbolId};
 
@@ -97,8 +99,44 @@ impl Assembler<'_, '_> {
     /// With `primary`, only one term and its unary operators.
     #[inline]
     pub fn parse_expression(&mut self, cursor: &mut Cursor, primary: bool) -> Result<Value> {
+        let Some(offset) = self.tokens.offset_of(cursor) else {
+            return self.read_expression(cursor, primary);
+        };
+        match self.tokens.recall(offset, &self.symbols) {
+            Recalled::Value(value, length) => {
+                cursor.at += length;
+                Ok(Value::Constant(value))
+            }
+            Recalled::Wanted => self.learn_expression(cursor, primary, offset),
+            Recalled::Nothing => {
+                self.expressions.depend(Dependence::More);
+                self.read_expression(cursor, primary)
+            }
+        }
+    }
+
+    /// Reads the expression at `offset` in a new line of an expansion, and keeps its formula if it has one.
+    fn learn_expression(
+        &mut self,
+        cursor: &mut Cursor,
+        primary: bool,
+        offset: usize,
+    ) -> Result<Value> {
+        let (start, first) = (cursor.at, self.tokens.formulas.begin());
+        let value = self
+            .read_expression(cursor, primary)
+            .inspect_err(|_| self.tokens.formulas.abandon());
+        if let Some(formula) = self.tokens.formulas.finish(first) {
+            self.tokens
+                .keep(offset..offset + cursor.at - start, formula);
+        }
+        value
+    }
+
+    fn read_expression(&mut self, cursor: &mut Cursor, primary: bool) -> Result<Value> {
         let first = self.expressions.nodes.len();
         let depth = self.options.limits.nesting;
+        self.expressions.depend(Dependence::Constants);
         let operand = match primary {
             true => self.term(cursor, depth),
             false => self.whole(cursor, depth),
@@ -111,6 +149,18 @@ impl Assembler<'_, '_> {
                 Err(error)
             }
         }
+    }
+
+    #[inline(always)]
+    fn number_term(&mut self, value: i64) -> Operand {
+        self.tokens.formulas.term(Term::Number(value));
+        Some(value)
+    }
+
+    /// Notes that the expression being read is more than arithmetic on constants.
+    fn has_no_formula(&mut self) {
+        self.tokens.formulas.abandon();
+        self.expressions.depend(Dependence::More);
     }
 
     /// Ends the expression that starts at node `first`, unless its aliases have become constants since they were set.
@@ -162,6 +212,7 @@ impl Assembler<'_, '_> {
                 right = self.operations(cursor, right, tighter, op.precedence(), depth)?;
                 after = operator(cursor);
             }
+            self.tokens.formulas.binary(op);
             left = match (left, right) {
                 (Some(left), Some(right)) => match op.apply(left, right) {
                     None => return Err(self.explain(Problem::DivisionByZero, at..at + length)),
@@ -199,13 +250,14 @@ impl Assembler<'_, '_> {
                 cursor.at += 1;
             }
             if !in_name(cursor.peek()) {
-                return Ok(Some(value));
+                return Ok(self.number_term(value));
             }
         } else if starts_name(first)
             && let Some(symbol) = self.symbols.find(cursor.word().text)
             && let Definition::Constant(value) = self.symbols[symbol].definition
             && !matches!(cursor.peek(), b'@' | b'(')
         {
+            self.tokens.formulas.term(Term::Symbol(symbol));
             return Ok(Some(value));
         }
         cursor.at = start;
@@ -232,15 +284,16 @@ impl Assembler<'_, '_> {
                     b'!' => Unary::Not,
                     _ => return Ok(inner),
                 };
+                self.tokens.formulas.unary(op);
                 if inner.is_none() {
                     self.expressions.nodes.push(Node::Unary(op));
                 }
                 Ok(inner.map(|value| op.apply(value)))
             }
             b'0'..=b'9' => self.number(cursor),
-            b'\'' => cursor.quoted_character().map(Some),
+            b'\'' => Ok(self.number_term(cursor.quoted_character()?)),
             _ => match (first == b'.').then(|| cursor.real()).flatten() {
-                Some(real) => Ok(Some(real.double().to_bits() as i64)),
+                Some(real) => Ok(self.number_term(real.double().to_bits() as i64)),
                 None => self.named_term(cursor, depth),
             },
         }
@@ -272,10 +325,10 @@ impl Assembler<'_, '_> {
             .then(|| cursor.real())
             .flatten()
         {
-            return Ok(Some(real.double().to_bits() as i64));
+            return Ok(self.number_term(real.double().to_bits() as i64));
         }
         match u64::try_from(cursor.integer()?) {
-            Ok(value) => Ok(Some(value as i64)),
+            Ok(value) => Ok(self.number_term(value as i64)),
             Err(_) => Err(error(start..cursor.at, "this number does not fit 64 bits")),
         }
     }
@@ -321,8 +374,13 @@ impl Assembler<'_, '_> {
         let specifier = (cursor.peek() == b'@')
             .then(|| specifier(cursor))
             .transpose()?;
-        match self.symbols[symbol].definition {
-            Definition::Constant(value) if specifier.is_none() => return Ok(Some(value)),
+        let definition = self.symbols[symbol].definition;
+        if let (Definition::Constant(value), None) = (definition, specifier) {
+            self.tokens.formulas.term(Term::Symbol(symbol));
+            return Ok(Some(value));
+        }
+        self.has_no_formula();
+        match definition {
             Definition::Counter(counter) => return Ok(Some(self.count(counter))),
             Definition::Broken => return Err(already_reported()),
             _ => self.expressions.nodes.push(Node::Symbol(symbol, specifier)),
@@ -363,6 +421,7 @@ impl Assembler<'_, '_> {
         name: Word,
         depth: usize,
     ) -> Result<Operand> {
+        self.has_no_formula();
         let depth = self.deeper(cursor, depth)?;
         let first = self.expressions.nodes.len();
         let (mut count, mut constants) = (0, Vec::new());
@@ -468,9 +527,12 @@ impl wavesmith_isa::Expressions for Assembler<'_, '_> {
     }
 
     fn is_defined(&self, name: &[u8]) -> bool {
-        self.symbols
-            .find(name)
-            .is_some_and(|symbol| self.symbols[symbol].is_defined())
+        let symbol = self.symbols.find(name);
+        let defined = symbol.is_some_and(|symbol| self.symbols[symbol].is_defined());
+        if !defined {
+            self.expressions.depend(Dependence::More);
+        }
+        defined
     }
 }
 

@@ -1,7 +1,10 @@
-//! `.macro`, `.rept`, `.irp` and `.irpc`: finding their bodies and starting their expansions.
+//! `.macro`: finding a body and starting its expansions.
 
 mod arguments;
+mod recent;
+mod repeat;
 mod template;
+mod tokens;
 
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
@@ -11,12 +14,16 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::assembler::{Assembler, Switch};
-use crate::diagnostic::{Help, Result, already_reported, error, shown, suggestion};
+use crate::diagnostic::{Help, Result, already_reported, shown, suggestion};
 use crate::directives::Directive;
 use crate::scan::{Cursor, Word};
 use crate::source::input::{Buffer, Frame, Kind, Text};
 use arguments::Arguments;
+use recent::{Definition, Recent, Use};
+pub use repeat::Repeat;
 use template::{Filling, Syntax, Template};
+pub use template::{Line, Nesting};
+pub use tokens::{Head, Recalled, Tokens};
 
 /// Beyond this many bytes, an argument counts as one more statement for every two.
 const LONG_ARGUMENT: usize = 128;
@@ -30,6 +37,8 @@ struct Parameter {
 
 pub struct Macro {
     pub name: Arc<str>,
+    /// How many macros were defined before it.
+    number: u64,
     parameters: Vec<Parameter>,
     by_name: HashMap<Box<[u8]>, usize>,
     body: Buffer,
@@ -94,22 +103,14 @@ impl Macro {
     }
 }
 
-/// A body that is filled in for each round: that of `.irp`, `.irpc`, or a `.rept` with backslashes.
-pub struct Repeat {
-    body: Buffer,
-    template: Template,
-    values: Arguments,
-    expansions: u64,
-    round: u64,
-    rounds: u64,
-}
-
 #[derive(Default)]
 pub struct Macros {
     by_name: HashMap<Box<[u8]>, Rc<Macro>>,
     /// A bit for each [`sketch`] of a name, which spares nearly every other statement the look-up.
     sketches: [u64; 16],
     arguments: Arguments,
+    recent: Recent,
+    definitions: u64,
     expansions: u64,
     /// `.altmacro` is in force.
     pub alternate: bool,
@@ -144,7 +145,7 @@ impl<'a> Assembler<'a, '_> {
     fn body(&mut self, cursor: &mut Cursor, opener: Word, is_macro: bool) -> Result<Range<usize>> {
         cursor.next_line();
         let (start, mut depth) = (cursor.at.min(cursor.text.len()), 0usize);
-        while let Some((directive, _, line)) = self.next_directive(cursor)? {
+        while let Some((directive, _, line)) = self.next_directive(cursor, Nesting::Body)? {
             match (directive, is_macro) {
                 (Directive::Macro, true) | (Directive::Rept | Directive::Irp { .. }, false) => {
                     depth += 1
@@ -165,6 +166,7 @@ impl<'a> Assembler<'a, '_> {
         let name = cursor.name("the name of the macro");
         let mut definition = Macro {
             name: name.as_ref().map_or(String::new(), Word::to_string).into(),
+            number: self.macros.definitions,
             parameters: Vec::new(),
             by_name: HashMap::default(),
             body: Buffer::default(),
@@ -172,6 +174,7 @@ impl<'a> Assembler<'a, '_> {
             uses: Cell::new(0),
             broken: false,
         };
+        self.macros.definitions += 1;
         let parameters = definition.read_parameters(cursor);
         let body = self.body(cursor, directive, true)?;
         let name = name?;
@@ -204,8 +207,35 @@ impl<'a> Assembler<'a, '_> {
         if definition.broken {
             return Err(already_reported());
         }
+        let line_end = cursor.line_end();
+        let key = Use {
+            definition: Definition::Macro(definition.number),
+            text: &cursor.text[cursor.at.min(line_end)..line_end],
+        };
+        // Under `.altmacro` an argument can stand for the value of a symbol.
+        let key = (!self.macros.alternate && key.text.len() <= LONG_ARGUMENT).then_some(key);
+        let text = match key.as_ref().and_then(|key| self.macros.recent.find(key)) {
+            Some(expansion) => {
+                cursor.at = line_end;
+                Text::Expansion(expansion.clone())
+            }
+            None => self.expand_macro(cursor, name, &definition, key)?,
+        };
+        definition.uses.set(definition.uses.get() + 1);
+        self.macros.expansions += 1;
+        let frame = self.frame(text, Kind::Macro(definition), name);
+        self.enter(frame, name)
+    }
+
+    fn expand_macro(
+        &mut self,
+        cursor: &mut Cursor,
+        name: Word,
+        definition: &Macro,
+        key: Option<Use>,
+    ) -> Result<Text<'a>> {
         let mut arguments = std::mem::take(&mut self.macros.arguments);
-        self.macro_arguments(cursor, &definition, name.span(), &mut arguments)?;
+        self.macro_arguments(cursor, definition, name.span(), &mut arguments)?;
         // An argument that grows with each level of a recursion costs time that no count of statements shows.
         self.statements_left = self
             .statements_left
@@ -223,13 +253,19 @@ impl<'a> Assembler<'a, '_> {
             arguments: &arguments,
             first: 0,
             expansions: self.macros.expansions,
-            round: definition.uses.replace(definition.uses.get() + 1),
+            round: definition.uses.get(),
         };
         let text = self.expand(template, &definition.body, &filling);
-        self.macros.expansions += 1;
         self.macros.arguments = arguments;
-        let frame = self.frame(text, Kind::Macro(definition), name);
-        self.enter(frame, name)
+        if let (Some(key), Text::Expansion(expansion), false) = (key, &text, template.has_counter)
+            && expansion.bytes.len() <= recent::LARGEST
+            && self.macros.recent.is_seen_again(&key)
+        {
+            self.macros
+                .recent
+                .keep(&key, std::slice::from_ref(expansion));
+        }
+        Ok(text)
     }
 
     fn replaces_bare_parameters(&self) -> bool {
@@ -247,101 +283,6 @@ impl<'a> Assembler<'a, '_> {
 
     pub fn frame(&self, text: Text<'a>, kind: Kind, statement: Word) -> Frame<'a> {
         Frame::new(text, kind, statement.start, self.conditionals.len())
-    }
-
-    pub fn rept(&mut self, cursor: &mut Cursor, directive: Word) -> Result {
-        let count = self.constant_in(cursor, 0..=i64::MAX, "the count");
-        let count = count.and_then(|count| cursor.expect_end().map(|()| count));
-        let body = self.body(cursor, directive, false)?;
-        let count = count?;
-        if count == 0 || body.is_empty() {
-            return Ok(());
-        }
-        if count > self.statements_left {
-            return Err(self.too_many_statements(directive.span()));
-        }
-        if memchr::memchr(b'\\', &cursor.text[body.clone()]).is_some() {
-            return self.repeat(directive, body, None, Arguments::default(), count);
-        }
-        let kind = Kind::Loop {
-            start: body.start,
-            left: count - 1,
-        };
-        let mut frame = self.frame(self.input.top().text.clone(), kind, directive);
-        frame.unread = body;
-        self.enter(frame, directive)
-    }
-
-    pub fn irp(&mut self, cursor: &mut Cursor, directive: Word, characters: bool) -> Result {
-        let header = self.irp_header(cursor, characters);
-        let body = self.body(cursor, directive, false)?;
-        let (name, values) = header?;
-        match values.count() as u64 {
-            0 => Ok(()),
-            rounds => self.repeat(directive, body, Some(name), values, rounds),
-        }
-    }
-
-    fn irp_header<'t>(
-        &mut self,
-        cursor: &mut Cursor<'t>,
-        characters: bool,
-    ) -> Result<(Word<'t>, Arguments)> {
-        let name = cursor.name("the name of a parameter")?;
-        cursor.expect(b',')?;
-        let start = cursor.start();
-        let values = self.value_list(cursor)?;
-        match values.count() {
-            _ if !characters => Ok((name, values)),
-            1 => Ok((name, Arguments::of_characters(values.get(0)))),
-            _ => Err(error(
-                start..cursor.at,
-                "`.irpc` takes one word or one string",
-            )),
-        }
-    }
-
-    fn repeat(
-        &mut self,
-        directive: Word,
-        body: Range<usize>,
-        parameter: Option<Word>,
-        values: Arguments,
-        rounds: u64,
-    ) -> Result {
-        let body = self.input.top().text.extract(body);
-        let syntax = Syntax {
-            parameter: &|name| parameter.filter(|p| p.text == name).map(|_| 0),
-            alternate: self.replaces_bare_parameters(),
-            counts_expansions: parameter.is_some(),
-        };
-        let mut repeat = Box::new(Repeat {
-            template: Template::new(&body, &syntax),
-            body,
-            values,
-            expansions: self.macros.expansions,
-            round: 0,
-            rounds,
-        });
-        match self.next_round(&mut repeat) {
-            Some(text) => self.enter(self.frame(text, Kind::Repeat(repeat), directive), directive),
-            None => Ok(()),
-        }
-    }
-
-    /// The text of the next round, if there is one.
-    pub fn next_round(&mut self, repeat: &mut Repeat) -> Option<Text<'a>> {
-        if repeat.round == repeat.rounds {
-            return None;
-        }
-        let filling = Filling {
-            arguments: &repeat.values,
-            first: repeat.round as usize,
-            expansions: repeat.expansions,
-            round: repeat.round,
-        };
-        repeat.round += 1;
-        Some(self.expand(&repeat.template, &repeat.body, &filling))
     }
 
     /// `.exitm`, which leaves the innermost macro or repeat.

@@ -1,9 +1,13 @@
-//! A body split once into plain text and the places where something is filled in.
+//! A body split once into lines, plain text and the places where something is filled in.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::arguments::Arguments;
-use crate::scan::{in_name, push_decimal};
+use super::tokens::LineId;
+use crate::directives::Directive;
+use crate::scan::{Cursor, in_name, push_decimal};
 use crate::source::input::{Buffer, Origin};
 
 enum Content {
@@ -20,11 +24,72 @@ struct Piece {
     origin: Origin,
 }
 
+/// The directives that come in pairs, and between which lines are passed over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nesting {
+    Conditional = 1,
+    /// Of a macro or a repeat.
+    Body = 2,
+}
+
+/// A line of a body. No argument holds a line feed, so every expansion has the same lines.
+#[derive(Clone)]
+pub struct Line {
+    /// It starts this far into this piece.
+    pub piece: u32,
+    pub offset: u32,
+    /// Something is filled in on it, so its text can differ from one expansion to the next.
+    pub is_filled: bool,
+    /// The bits of each [`Nesting`] that its first word may be part of.
+    nestings: u8,
+    /// What its text was when it was last read.
+    pub id: Cell<LineId>,
+}
+
+impl Line {
+    /// `text` is the line and what follows it, up to the end of the piece.
+    fn new(piece: usize, offset: usize, text: &[u8]) -> Line {
+        let mut cursor = Cursor::new(text, 0);
+        let word = (cursor.next_byte() == b'.').then(|| cursor.word());
+        let nestings = match word.and_then(|word| Directive::named(word.text)) {
+            // An argument may complete the word.
+            _ if cursor.is_done() => u8::MAX,
+            Some(directive) => directive.nesting().map_or(0, |nesting| nesting as u8),
+            None => 0,
+        };
+        Line {
+            piece: piece as u32,
+            offset: offset as u32,
+            is_filled: false,
+            nestings,
+            id: Cell::default(),
+        }
+    }
+
+    /// The line of one expansion, whose text stays as it is, in a text that has so many other `pieces` first.
+    pub fn settled_after(&self, pieces: u32) -> Line {
+        let mut line = self.clone();
+        line.piece += pieces;
+        if std::mem::take(&mut line.is_filled) {
+            line.id = Cell::default();
+        }
+        line
+    }
+
+    #[inline(always)]
+    pub fn may_nest(&self, nesting: Nesting) -> bool {
+        self.nestings & nesting as u8 != 0
+    }
+}
+
 #[derive(Default)]
 pub struct Template {
     pieces: Vec<Piece>,
+    lines: Rc<[Line]>,
     /// Some parameter is named without a backslash.
     pub has_bare_parameter: bool,
+    /// It has `\@` or `\+`, so no two expansions are the same.
+    pub has_counter: bool,
 }
 
 /// What a body may name.
@@ -58,7 +123,10 @@ impl Template {
             let start = at;
             let escaped = text[at] == b'\\';
             if !(escaped || syntax.alternate && in_parameter(text[at])) {
-                at += 1;
+                at += match syntax.alternate {
+                    true => 1,
+                    false => memchr::memchr(b'\\', &text[at..]).unwrap_or(text.len() - at),
+                };
                 continue;
             }
             let name = start + usize::from(escaped);
@@ -86,6 +154,7 @@ impl Template {
             template.push_text(body, copied..start);
             copied = at;
             if let Some(content) = content {
+                template.has_counter |= !matches!(content, Content::Parameter(_));
                 let origin = Origin {
                     substituted: true,
                     ..body.origins[body.origin_index(start)].from(start)
@@ -94,7 +163,30 @@ impl Template {
             }
         }
         template.push_text(body, copied..text.len());
+        template.lines = template.find_lines(text).into();
         template
+    }
+
+    fn find_lines(&self, body: &[u8]) -> Vec<Line> {
+        let text_of = |piece: &Piece| match &piece.content {
+            Content::Text(range) => Some(&body[range.start as usize..range.end as usize]),
+            _ => None,
+        };
+        let first = self.pieces.first().and_then(text_of).unwrap_or_default();
+        let mut lines = vec![Line::new(0, 0, first)];
+        for (index, piece) in self.pieces.iter().enumerate() {
+            match (text_of(piece), lines.last_mut()) {
+                (Some(text), _) => {
+                    let starts = memchr::memchr_iter(b'\n', text).map(|end| end + 1);
+                    lines.extend(starts.map(|start| Line::new(index, start, &text[start..])));
+                }
+                (None, Some(line)) => line.is_filled = true,
+                (None, None) => {}
+            }
+        }
+        // A body ends with a line feed, after which there is no line.
+        lines.pop();
+        lines
     }
 
     /// One piece for each run of the range that has its own place in the source.
@@ -113,6 +205,7 @@ impl Template {
 
     /// Writes an expansion, but stops soon after `most` bytes.
     pub fn fill(&self, body: &Buffer, filling: &Filling, most: usize, out: &mut Buffer) {
+        out.lines = Some(self.lines.clone());
         for piece in &self.pieces {
             if out.bytes.len() > most {
                 break;

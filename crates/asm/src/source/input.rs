@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{CallId, File, Reason, Site, Sources};
-use crate::macros::{Macro, Repeat};
+use crate::macros::{Line, Macro, Nesting, Repeat};
+use crate::scan::Cursor;
 
 /// Where the bytes of a [`Buffer`] from `at` on came from.
 #[derive(Clone, Copy, Debug)]
@@ -33,13 +34,49 @@ impl Origin {
 }
 
 /// Text that is not in a file as it stands, with the places of its parts. There is always an origin at 0.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Buffer {
     pub bytes: Vec<u8>,
     pub origins: Vec<Origin>,
+    /// The lines of the template that it was filled from, which gave it an origin for each piece.
+    pub lines: Option<Rc<[Line]>>,
+    /// It is shared by many uses, and does not count in [`Input::expanded_bytes`].
+    is_lasting: bool,
 }
 
 impl Buffer {
+    /// A copy of expansions, one after the other, for many uses to share.
+    pub fn lasting(expansions: &[Buffer]) -> Buffer {
+        let (mut all, mut lines) = (Buffer::default(), Vec::new());
+        for expansion in expansions {
+            let (pieces, start) = (all.origins.len() as u32, all.bytes.len() as u32);
+            let own = expansion.lines.as_deref().unwrap_or_default();
+            lines.extend(own.iter().map(|line| line.settled_after(pieces)));
+            all.origins
+                .extend(expansion.origins.iter().map(|&origin| Origin {
+                    at: origin.at + start,
+                    ..origin
+                }));
+            all.bytes.extend_from_slice(&expansion.bytes);
+        }
+        (all.lines, all.is_lasting) = (Some(lines.into()), true);
+        all
+    }
+
+    /// The bytes of memory that it takes.
+    pub fn footprint(&self) -> usize {
+        let lines = self.lines.as_deref().map_or(0, size_of_val);
+        size_of::<Buffer>() + self.bytes.len() + size_of_val(&self.origins[..]) + lines
+    }
+
+    /// Where one of its `lines` starts; past the last one, its end.
+    #[inline(always)]
+    pub fn line_start(&self, lines: &[Line], index: usize) -> usize {
+        let start = |line: &Line| Some(self.origins.get(line.piece as usize)?.at + line.offset);
+        let start = lines.get(index).and_then(start);
+        start.map_or(self.bytes.len(), |start| start as usize)
+    }
+
     /// The index of the origin that covers a byte.
     pub fn origin_index(&self, at: usize) -> usize {
         self.origins.partition_point(|o| o.at as usize <= at) - 1
@@ -57,6 +94,14 @@ impl Text<'_> {
         match self {
             Text::File(file) => file.text(),
             Text::Expansion(buffer) => &buffer.bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub fn lines(&self) -> Option<(&Buffer, &[Line])> {
+        match self {
+            Text::File(_) => None,
+            Text::Expansion(buffer) => Some((buffer, buffer.lines.as_deref()?)),
         }
     }
 
@@ -86,6 +131,7 @@ impl Text<'_> {
         Buffer {
             bytes: self.bytes()[range].to_vec(),
             origins,
+            ..Buffer::default()
         }
     }
 }
@@ -96,9 +142,9 @@ pub enum Kind {
         again: bool,
     },
     Macro(Rc<Macro>),
-    /// A body that is read where it stands, from `start`, `left` more times.
+    /// A body that is read where it stands in an expansion, `left` more times.
     Loop {
-        start: usize,
+        first_line: usize,
         left: u64,
     },
     /// A body that is filled in anew for each round.
@@ -111,6 +157,8 @@ pub struct Frame<'a> {
     pub text: Text<'a>,
     /// Where reading goes on, and where it stops.
     pub unread: Range<usize>,
+    /// In an expansion, the index of the line at which reading goes on.
+    pub line: usize,
     pub kind: Kind,
     /// Where the statement that started it stands in the frame below.
     pub called_at: usize,
@@ -124,6 +172,7 @@ impl<'a> Frame<'a> {
     pub fn new(text: Text<'a>, kind: Kind, called_at: usize, conditionals: usize) -> Self {
         Frame {
             unread: 0..text.bytes().len(),
+            line: 0,
             text,
             kind,
             called_at,
@@ -140,6 +189,8 @@ impl<'a> Frame<'a> {
 #[derive(Default)]
 pub struct Input<'a> {
     pub frames: Vec<Frame<'a>>,
+    /// In an expansion, the index of the line of the statement being read, or of a later one that it has reached.
+    pub line: usize,
     /// Buffers of finished expansions, kept for the next ones.
     spare: Vec<Rc<Buffer>>,
     /// The bytes of all expansions that are being read.
@@ -156,12 +207,32 @@ impl<'a> Input<'a> {
         &mut self.frames[last]
     }
 
+    /// From the start of a line of an expansion, passes over those that are no part of this `nesting`, and counts them.
+    #[inline(always)]
+    pub fn pass_other_lines(&mut self, cursor: &mut Cursor, nesting: Nesting) -> u64 {
+        let Some((buffer, lines)) = self.top().text.lines().filter(|_| !cursor.is_done()) else {
+            return 0;
+        };
+        let mut first = self.line + 1;
+        while buffer.line_start(lines, first) < cursor.at {
+            first += 1;
+        }
+        let others = lines.iter().skip(first);
+        let count = others.take_while(|line| !line.may_nest(nesting)).count();
+        cursor.at = buffer
+            .line_start(lines, first + count)
+            .min(cursor.text.len());
+        self.line = first + count;
+        count as u64
+    }
+
     /// An expansion that `fill` writes, in a buffer that is used again if there is one.
     pub fn expansion(&mut self, fill: impl FnOnce(&mut Buffer)) -> Text<'a> {
         let mut shared = self.spare.pop().unwrap_or_default();
         let buffer = Rc::get_mut(&mut shared).expect("spare buffers are not shared");
         buffer.bytes.clear();
         buffer.origins.clear();
+        buffer.lines = None;
         fill(buffer);
         self.expanded_bytes += buffer.bytes.len();
         Text::Expansion(shared)
@@ -169,6 +240,7 @@ impl<'a> Input<'a> {
 
     pub fn release(&mut self, text: Text<'a>) {
         if let Text::Expansion(buffer) = text
+            && !buffer.is_lasting
             && Rc::strong_count(&buffer) == 1
         {
             self.expanded_bytes -= buffer.bytes.len();

@@ -4,6 +4,8 @@
 //! A file in `objects/` has no stated result: the tests of the commands compare its object with llvm-mc's.
 //! A file in `errors/` marks each line that has an error with `;!` and words from the message or its help.
 
+mod repetition;
+
 use std::path::Path;
 
 use wavesmith_asm::{Assembly, Limits, LoadedFile, Loader, NoFiles, Options, assemble};

@@ -2,7 +2,6 @@
 
 use super::{Expressions, ParseError, Value};
 use crate::Isa;
-use std::cell::Cell;
 use std::ops::Range;
 
 pub type Result<T> = std::result::Result<T, Box<ParseError>>;
@@ -12,7 +11,6 @@ pub struct Cursor<'a> {
     pub text: &'a [u8],
     pub at: usize,
     expressions: &'a mut dyn Expressions,
-    pub used_symbols: Cell<bool>,
 }
 
 static IN_WORD: [bool; 256] = {
@@ -38,7 +36,6 @@ impl<'a> Cursor<'a> {
             text,
             at: 0,
             expressions,
-            used_symbols: Cell::new(false),
         }
     }
 
@@ -198,7 +195,6 @@ impl<'a> Cursor<'a> {
             return Ok(Value::Constant(value));
         }
         let value;
-        self.used_symbols.set(true);
         (value, self.at) = self.expressions.evaluate(self.text, self.at, in_bars)?;
         Ok(value)
     }
@@ -214,7 +210,6 @@ impl<'a> Cursor<'a> {
 
     fn evaluated_integer(&mut self) -> Result<i64> {
         let start = self.at;
-        self.used_symbols.set(true);
         if !self.byte(start).is_ascii_alphabetic() && self.float().is_some() {
             return Err(ParseError::new(
                 start..self.at,
@@ -297,7 +292,6 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn is_symbol(&self, name: &[u8]) -> bool {
-        self.used_symbols.set(true);
         self.expressions.is_defined(name)
     }
 

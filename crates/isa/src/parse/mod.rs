@@ -3,15 +3,12 @@
 mod cursor;
 mod encoder;
 mod explain;
-mod memo;
 mod note;
-
 mod statement;
 
 pub(crate) use cursor::{Cursor, Result, in_word};
 pub(crate) use encoder::{Encoder, Why};
 pub(crate) use explain::unknown_name;
-pub use memo::Memo;
 pub(crate) use note::{Note, noted_fields};
 pub(crate) use statement::{Argument, Modifier, Statement, What, mark};
 
@@ -123,8 +120,6 @@ pub struct Parsed {
     /// Where the statement ends: at a line feed, a `;` or `//` comment, or the end of the text. Past a `;@` note.
     pub end: usize,
     pub warning: Option<&'static str>,
-    /// The evaluator was asked something, so the same text may mean something else later.
-    used_symbols: bool,
 }
 
 impl Isa {
@@ -176,7 +171,6 @@ fn finished(encoder: &Encoder, cursor: &Cursor) -> Parsed {
         fixup: encoder.fixup,
         end: cursor.at.min(cursor.text.len()),
         warning: encoder.warning,
-        used_symbols: cursor.used_symbols.get(),
     }
 }
 
@@ -237,7 +231,7 @@ fn find_mnemonic(table: Run, word: &[u8]) -> Option<(&'static Entry, Option<Vari
 pub(crate) fn look_up_word(cursor: &Cursor, table: Run, word: &[u8]) -> Option<&'static Entry> {
     match word.first()?.is_ascii_uppercase() {
         false => tables::look_up(table, word),
-        true if cursor.is_symbol(word) || word.iter().any(u8::is_ascii_lowercase) => None,
+        true if word.iter().any(u8::is_ascii_lowercase) || cursor.is_symbol(word) => None,
         true => tables::look_up(table, &word.to_ascii_lowercase()),
     }
 }
