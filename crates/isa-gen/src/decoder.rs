@@ -27,22 +27,27 @@ impl Pattern<'_> {
         (self.value.0[0] ^ word) & self.mask.0[0] & known == 0
     }
 
-    fn link(&self) -> Link {
-        let pair = |words: Words| u64::from(words.0[0]) | u64::from(words.0[1]) << 32;
+    fn link(&self, usual_words: u8) -> Link {
         let shape = &self.shape;
         let sources = shape.literal_fields.iter().filter(|piece| piece.width != 0);
+        let wide = sources.clone().any(|piece| piece.width == 9);
         let irregular = self.fallback
+            || sources
+                .clone()
+                .any(|piece| piece.width != 8 + u8::from(wide))
             || shape.has(Trait::DualX)
             || shape.constant_words != 0
             || shape.extra_words.width != 0;
         Link {
-            mask: pair(self.mask),
-            value: pair(self.value) & pair(self.mask),
+            mask: self.mask.first_pair(),
+            value: self.value.first_pair() & self.mask.first_pair(),
             literal_starts: sources.fold(0, |all, piece| all | 2 << piece.position),
             form: self.form,
             shape: self.shape_index,
-            words: if irregular { 0 } else { shape.words.into() },
-            deep: u16::from(self.mask.0[2..].iter().any(|&word| word != 0)),
+            words: if irregular { 0 } else { shape.words },
+            ninth_bits: -i8::from(wide),
+            usual: u8::from(!irregular && shape.words == usual_words),
+            deep: u8::from(self.mask.0[2..].iter().any(|&word| word != 0)),
         }
     }
 
@@ -55,6 +60,24 @@ impl Pattern<'_> {
         let shared = self.mask.zip(wider.mask, |a, b| a & b);
         self.value.agrees(wider.value, shared) && (shared != wider.mask || shared == self.mask)
     }
+}
+
+/// The last form of a chain is the most general and the most used, as `v_mov_b32_e32` is beside its DPP and SDWA forms.
+/// This gives a link to try first that takes it in most cases: those with a bit that rules out all the others.
+fn shortcut(chain: &[Link]) -> Option<Link> {
+    let (general, special @ [first, ..]) = chain.split_last()? else {
+        return None;
+    };
+    let agreed = |link: &Link| link.mask & !(link.value ^ first.value);
+    let bits = special
+        .iter()
+        .fold(!general.mask, |all, link| all & agreed(link));
+    let bit = 1 << bits.checked_ilog2()?;
+    Some(Link {
+        mask: general.mask | bit,
+        value: general.value | bit & !first.value,
+        ..*general
+    })
 }
 
 /// One bucket for each value of the top nine bits.
@@ -78,6 +101,7 @@ pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Re
         .min(end);
     let key = Piece::new(start as u8, (end - start) as u8);
     let key_mask = ((1 << key.width) - 1) << start;
+    let words = patterns.iter().map(|p| p.shape.words).min().unwrap_or(0);
     let mut slots = Vec::new();
     for value in 0..1 << key.width {
         let chain: Vec<_> = patterns
@@ -96,16 +120,16 @@ pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Re
             }
         }
         // Form 0 of every GPU is a word of no known encoding.
-        let links: Vec<_> = chain
-            .iter()
-            .map(|p| p.link())
-            .chain([Link::default()])
-            .collect();
+        let mut links: Vec<_> = chain.iter().map(|p| p.link(words)).collect();
+        let known = chain.iter().filter(|p| !p.fallback).count();
+        links.splice(..0, shortcut(&links[..known]));
+        links.push(Link::default());
         slots.push(tables.links.add(&links).start);
     }
     Ok(Bucket {
         slots: tables.slots.add(&slots).start,
-        key,
-        padding: 0,
+        shift: start as u8,
+        words,
+        mask: (1 << key.width) - 1,
     })
 }

@@ -5,7 +5,7 @@ use crate::encoding::{Bits, Encoding};
 use crate::expand::Expander;
 use crate::syntax::number;
 use crate::tables::Tables;
-use wavesmith_isa_tables::{Allow, Bit, Kind, Names, Number, Operand, Role, SCC, Width};
+use wavesmith_isa_tables::{Allow, Bit, Kind, Names, Number, Operand, Role, SCC, Width, plain};
 
 const fn set(options: &[Allow]) -> u32 {
     match options {
@@ -90,8 +90,16 @@ pub fn positional(
         let special = set(&[Allow::Half, Allow::OppositeParity]);
         let direct =
             record.width == Width::Fixed as u8 && record.shift == 0 && !record.scalar.exists();
-        record.plain =
-            u8::from(direct && record.allows(Allow::Vgpr) && record.options & special == 0);
+        let direct = direct && record.field.0[0].position < 64 && record.acc.0 < 64;
+        let scalar = record.bias == 0 && !record.half.exists() && record.count[0] > 0;
+        let classes = [
+            (plain::VECTOR, Allow::Vgpr, record.options & special == 0),
+            (plain::SCALAR, Allow::Sgpr, scalar),
+            (plain::INTEGER, Allow::Inline, scalar),
+        ];
+        for (class, allowed, is_usual) in classes {
+            record.plain |= class * u8::from(direct && is_usual && record.allows(allowed));
+        }
         let tuple =
             record.count[1] > 1 && !record.allows(Allow::Unaligned) || record.allows(Allow::Even);
         record.even = u8::from(tuple && expander.place.has_feature("aligned_tuples"));

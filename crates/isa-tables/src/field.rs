@@ -129,6 +129,12 @@ impl Words {
         Words(std::array::from_fn(|i| combine(self.0[i], other.0[i])))
     }
 
+    /// The first two words, which hold most of any instruction.
+    #[inline(always)]
+    pub fn first_pair(&self) -> u64 {
+        u64::from(self.0[0]) | u64::from(self.0[1]) << 32
+    }
+
     #[inline(always)]
     pub fn is_zero(self) -> bool {
         self.0.iter().fold(0, |all, word| all | word) == 0

@@ -91,8 +91,11 @@ pub struct SourceName {
 pub struct Bucket {
     /// The first of its slots, each the index of a link.
     pub slots: u32,
-    pub key: Piece,
-    pub padding: u16,
+    /// The first word, shifted down and masked, counts on from there.
+    pub mask: u16,
+    pub shift: u8,
+    /// The length of its shortest instructions.
+    pub words: u8,
 }
 
 /// A form to try, most specific first. A chain ends in a link that matches anything.
@@ -102,15 +105,19 @@ pub struct Link {
     /// Over the first two words.
     pub mask: u64,
     pub value: u64,
-    /// Bit 1 of each field that can ask for a literal. Seven ones from there mean that it may.
+    /// Bit 1 of each field that can ask for a literal. Seven ones from there mean that it does, or is a VGPR.
     pub literal_starts: u64,
     /// Within the GPU's forms.
     pub form: u16,
     pub shape: u16,
     /// The length in words if there is no literal, or zero if there is more to look at.
-    pub words: u16,
+    pub words: u8,
     /// Later words have to match too.
-    pub deep: u16,
+    pub deep: u8,
+    /// All ones if those fields have a ninth bit, which is set for a VGPR.
+    pub ninth_bits: i8,
+    /// `words` is the same as in its bucket.
+    pub usual: u8,
 }
 
 /// One instruction in one encoding.
@@ -209,10 +216,19 @@ pub struct Operand {
     pub acc: Bit,
     /// Set when the field holds a scalar; clear when the bias applies (SDWA).
     pub scalar: Bit,
-    /// It can be whole VGPRs, as many as `count` says, whose number the field holds as it is: the usual case.
+    /// The bits of [`plain`] for what it can be, as many as `count` says, with a number that the field holds as it is.
+    /// Such an operand lies within the first two words.
     pub plain: u8,
     /// For a plain operand, 1 if its first register must be even.
     pub even: u8,
+}
+
+/// The usual things for an operand to be.
+pub mod plain {
+    /// Whole VGPRs or, by its `acc` bit, AGPRs.
+    pub const VECTOR: u8 = 1;
+    pub const SCALAR: u8 = 2;
+    pub const INTEGER: u8 = 4;
 }
 
 impl Operand {

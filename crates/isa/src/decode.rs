@@ -21,13 +21,20 @@ struct Extent {
     known: bool,
 }
 
-#[inline(always)]
-fn first_pair(words: &Words) -> u64 {
-    u64::from(words.0[0]) | u64::from(words.0[1]) << 32
+impl Extent {
+    #[inline(always)]
+    fn of(words: u8, literal_words: u8) -> Extent {
+        Extent {
+            length: words + literal_words,
+            literal_words,
+            second: 0,
+            known: true,
+        }
+    }
 }
 
 /// For each length, the words that belong to the instruction.
-const KEPT: [Words; MAX_WORDS + 1] = {
+pub(crate) static KEPT: [Words; MAX_WORDS + 1] = {
     let mut masks = [Words([0; MAX_WORDS]); MAX_WORDS + 1];
     let mut length = 1;
     while length <= MAX_WORDS {
@@ -48,17 +55,23 @@ impl Isa {
             Some(bytes) => bytemuck::pod_read_unaligned(bytes),
             None => padded(code),
         };
-        let link = self.find_form(&self.gpu().buckets[(words.0[0] >> 23) as usize], &words);
-        let pair = first_pair(&words);
-        let three_ones = pair & pair >> 1 & pair >> 2;
-        let seven_ones = three_ones & three_ones >> 3 & three_ones >> 4;
-        let extent = match link.words != 0 && seven_ones & link.literal_starts == 0 {
-            true => Extent {
-                length: link.words as u8,
-                literal_words: 0,
-                second: 0,
-                known: true,
-            },
+        let bucket = &self.gpu().buckets[(words.0[0] >> 23) as usize];
+        let link = self.find_form(bucket, &words);
+        let pair = words.first_pair();
+        // One added to seven ones carries into the ninth bit of a source, which so is 254 or 255, or else a VGPR.
+        let (starts, vgprs) = (
+            link.literal_starts,
+            pair & i64::from(link.ninth_bits) as u64,
+        );
+        let literals =
+            (pair & starts.wrapping_mul(0x7f)).wrapping_add(starts) & starts << 7 & !vgprs;
+        // The bucket's length is there sooner than the link, so the next instruction need not wait for that.
+        let extent = match link.usual != 0 && literals == 0 {
+            true => Extent::of(bucket.words, 0),
+            // 255 asks for a literal of one word, on every GPU.
+            false if link.words != 0 && literals & !(pair << 8) == 0 => {
+                Extent::of(link.words, u8::from(literals != 0))
+            }
             false => self.measure(link.form, words),
         };
         let size = 4 * usize::from(extent.length);
@@ -79,7 +92,7 @@ impl Isa {
         }
     }
 
-    /// The extent of an instruction that may have a literal, further words or a second half.
+    /// The extent of an instruction that may have a long or fixed literal, further words or a second half.
     #[inline(never)]
     fn measure(self, form: u16, words: Words) -> Extent {
         let shape = self.shape_of(form);
@@ -107,11 +120,11 @@ impl Isa {
 
     #[inline(always)]
     fn find_form(self, bucket: &Bucket, words: &Words) -> &'static Link {
-        let key = words.0[0] >> (bucket.key.position % 32) & ((1 << (bucket.key.width % 32)) - 1);
+        let key = words.0[0].wrapping_shr(bucket.shift.into()) & u32::from(bucket.mask);
         let mut index = tables::slots()[(bucket.slots + key) as usize] as usize;
         loop {
             let link = &tables::links()[index];
-            if first_pair(words) & link.mask == link.value
+            if words.first_pair() & link.mask == link.value
                 && (link.deep == 0 || self.matches_deeply(link.form, *words))
             {
                 return link;

@@ -5,7 +5,9 @@ use crate::parse::{Argument, Encoder, What, Why, mark};
 use crate::print::Line;
 use crate::rules::Rule;
 use crate::{File, Half, Inst, Registers, Role, Tag};
-use wavesmith_isa_tables::{Allow, Feature, Gpu, Known, Operand, Piece, Source, Width, Words};
+use wavesmith_isa_tables::{
+    Allow, Feature, Gpu, Known, Operand, Piece, Source, Width, Words, plain,
+};
 
 /// The source number of `v0`.
 pub const VGPR: u32 = 256;
@@ -130,32 +132,13 @@ fn takes(operand: &Operand, kind: Source, source: u32) -> bool {
 
 // Printing
 
-/// Prints a plain operand after its separator, if it names VGPRs or AGPRs and has no `neg`, `abs` or `sext`.
-#[inline(always)]
-pub fn print_plain(inst: &Inst, operand: &Operand, comma: bool, line: &mut Line) -> bool {
-    let Some(first) = plain_vector(inst, operand) else {
-        return false;
-    };
-    let count = u32::from(operand.count[usize::from(inst.isa.wave32)]);
-    line.faithful &= first & u32::from(operand.even) == 0 && first + count <= 256;
-    line.operand_registers(
-        comma,
-        if operand.acc.get(&inst.words) {
-            b'a'
-        } else {
-            b'v'
-        },
-        first,
-        count,
-    );
-    true
-}
-
 /// The first register of a plain operand that names VGPRs or AGPRs.
 #[inline(always)]
 pub fn plain_vector(inst: &Inst, operand: &Operand) -> Option<u32> {
     let source = operand.field.0[0].get(&inst.words) + u32::from(operand.bias);
-    source.checked_sub(VGPR).filter(|_| operand.plain != 0)
+    source
+        .checked_sub(VGPR)
+        .filter(|_| operand.plain & plain::VECTOR != 0)
 }
 
 pub fn print(inst: &Inst, operand: &Operand, marked: bool, line: &mut Line) {
@@ -320,7 +303,7 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> 
     let vector = argument.what == What::Vgpr || argument.what == What::Agpr && operand.acc.exists();
     let fits = argument.count == operand.count[usize::from(encoder.inst.isa.wave32)]
         && argument.value as u8 & operand.even == 0;
-    if operand.plain != 0 && vector && fits && argument.marks == 0 {
+    if operand.plain & plain::VECTOR != 0 && vector && fits && argument.marks == 0 {
         return store_vector(encoder, operand, argument, argument.value as u32);
     }
     encode_any(encoder, operand, argument)

@@ -19,22 +19,21 @@ pub struct Line<'a> {
     pub msb: u8,
 }
 
+/// The digits of a number below 1000, the first in the lowest byte, and how many there are.
+pub const fn digits(number: u32) -> (u64, usize) {
+    let all = 0x30_3030 + number / 100 + ((number / 10 % 10) << 8) + ((number % 10) << 16);
+    let count = 1 + (number >= 10) as usize + (number >= 100) as usize;
+    ((all >> (8 * (3 - count))) as u64, count)
+}
+
 /// The digits of each number below 512, and in the last byte how many there are.
 static SMALL_NUMBERS: [[u8; 4]; 512] = {
     let mut table = [[0; 4]; 512];
-    let mut n = 0;
-    while n < table.len() {
-        let [hundreds, tens, ones] = [
-            b'0' + (n / 100) as u8,
-            b'0' + (n / 10 % 10) as u8,
-            b'0' + (n % 10) as u8,
-        ];
-        table[n] = match n {
-            0..10 => [ones, 0, 0, 1],
-            10..100 => [tens, ones, 0, 2],
-            _ => [hundreds, tens, ones, 3],
-        };
-        n += 1;
+    let mut number = 0;
+    while number < table.len() {
+        let (digits, count) = digits(number as u32);
+        table[number] = (digits as u32 | (count as u32) << 24).to_le_bytes();
+        number += 1;
     }
     table
 };
@@ -61,7 +60,7 @@ impl<'a> Line<'a> {
 
     /// Copies a fixed number of bytes, which is faster than copying the right number, and keeps `length` of them.
     #[inline(always)]
-    fn fixed<const N: usize>(&mut self, bytes: &[u8; N], length: usize) {
+    pub fn fixed<const N: usize>(&mut self, bytes: &[u8; N], length: usize) {
         let end = self.out.len() + length;
         self.out.extend_from_slice(bytes);
         self.out.truncate(end);
@@ -82,45 +81,29 @@ impl<'a> Line<'a> {
         self.fixed(tables::padded::<{ Text::PADDED }>(text), text.length());
     }
 
-    /// `v7`, or `v[7:8]`. The numbers are below 512.
-    #[inline(always)]
-    pub fn registers(&mut self, letter: u8, first: u32, count: u32) {
-        self.prefixed_registers(letter.into(), 1, first, count);
-    }
-
-    /// The same after a blank, or after a comma and a blank.
-    #[inline(always)]
-    pub fn operand_registers(&mut self, comma: bool, letter: u8, first: u32, count: u32) {
-        let prefix = u32::from_le_bytes([b',', b' ', letter, 0]) >> (8 * u32::from(!comma));
-        self.prefixed_registers(prefix.into(), 2 + usize::from(comma), first, count);
-    }
-
-    /// Puts the text together in integers, so that it takes few writes.
-    #[inline(always)]
-    fn prefixed_registers(&mut self, prefix: u64, prefix_length: usize, first: u32, count: u32) {
-        let digits = |number: u32| {
-            let entry = u32::from_le_bytes(SMALL_NUMBERS[number as usize % 512]);
-            (u64::from(entry & 0xff_ffff), (entry >> 24) as usize)
-        };
-        let (low, low_length) = digits(first);
-        if count == 1 {
-            return self.fixed(
-                &(prefix | low << (8 * prefix_length)).to_le_bytes(),
-                prefix_length + low_length,
-            );
-        }
-        let opening = prefix | (u64::from(b'[') | low << 8) << (8 * prefix_length);
-        self.fixed(&opening.to_le_bytes(), prefix_length + 1 + low_length);
-        let (high, high_length) = digits(first + count - 1);
-        let closing = u64::from(b':') | (high | u64::from(b']') << (8 * high_length)) << 8;
-        self.fixed(&closing.to_le_bytes(), high_length + 2);
-    }
-
+    /// `v7`, or `v[7:8]`.
     #[inline]
-    pub fn decimal(&mut self, value: u32) {
-        if let Some(digits) = SMALL_NUMBERS.get(value as usize) {
-            return self.fixed(digits, digits[3].into());
+    pub fn registers(&mut self, letter: u8, first: u32, count: u32) {
+        self.byte(letter);
+        if count == 1 {
+            return self.decimal(first);
         }
+        self.byte(b'[');
+        self.decimal(first);
+        self.byte(b':');
+        self.decimal(first + count - 1);
+        self.byte(b']');
+    }
+
+    #[inline(always)]
+    pub fn decimal(&mut self, value: u32) {
+        match SMALL_NUMBERS.get(value as usize) {
+            Some(digits) => self.fixed(digits, digits[3].into()),
+            None => self.large_decimal(value),
+        }
+    }
+
+    fn large_decimal(&mut self, value: u32) {
         self.decimal(value / 100);
         self.out
             .extend_from_slice(&[b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]);

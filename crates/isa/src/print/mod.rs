@@ -3,10 +3,12 @@
 mod exact;
 mod line;
 mod lossy;
+mod plain;
 mod portable;
 
 pub(crate) use line::Line;
 
+use crate::decode::KEPT;
 use crate::tables::ShapeParts;
 use crate::{Inst, operand, rules};
 use wavesmith_isa_tables::{Allow, Trait};
@@ -86,31 +88,24 @@ impl Inst {
             base = base.zip(second.form().base, |a, b| a | b);
             said = said.zip(second.shape().said, |a, b| a | b);
         }
-        let fields = usize::from(self.shape().words);
-        let unsaid = (0..4).fold(0, |all, i| {
-            all | if i < fields {
-                (self.words.0[i] ^ base.0[i]) & !said.0[i]
-            } else {
-                0
-            }
-        });
+        let fields = KEPT[usize::from(self.shape().words)];
+        let all_said = self
+            .words
+            .agrees(base, fields.zip(said, |field, said| field & !said));
         let mut legal = true;
         rules::check(self, line.scalars, &mut |_, _| legal = false);
-        line.faithful && unsaid == 0 && legal && !self.is(Trait::Ambiguous)
+        line.faithful && all_said && legal && !self.is(Trait::Ambiguous)
     }
 
     #[inline(always)]
     fn write(&self, line: &mut Line) {
         match self.halves() {
             None => self.write_half(line),
-            Some([first, second]) => {
-                first.write_half(line);
-                line.str(" :: ");
-                second.write_half(line);
-            }
+            Some(halves) => write_dual(halves, line),
         }
     }
 
+    #[inline(always)]
     fn write_half(&self, line: &mut Line) {
         let (form, shape) = (self.form(), self.shape());
         line.text(form.printed);
@@ -120,7 +115,7 @@ impl Inst {
             .is_zero();
         let (mut comma, usual) = (false, !marked && line.msb == 0);
         for operand in shape.positional() {
-            if usual && operand::value::print_plain(self, operand, comma, line) {
+            if usual && plain::print(self, operand, comma, line) {
                 comma = true;
                 continue;
             }
@@ -150,5 +145,13 @@ impl Inst {
         }
         out.extend_from_slice(b" ; ");
         self.write(&mut Line::new(out, Style::Exact, None));
+    }
+}
+
+#[inline(never)]
+fn write_dual(halves: [Inst; 2], line: &mut Line) {
+    for (half, before) in halves.iter().zip(["", " :: "]) {
+        line.str(before);
+        half.write_half(line);
     }
 }
