@@ -134,10 +134,10 @@ impl Default for Hasher {
 
 impl Hasher {
     #[inline(always)]
-    fn hash(&self, name: &[u8], ends: Ends) -> u64 {
-        match name.len() <= Ends::WHOLE {
+    fn hash<'n>(&self, name: impl FnOnce() -> &'n [u8], ends: Ends) -> u64 {
+        match ends.length as usize <= Ends::WHOLE {
             true => ends.hash(self.seed),
-            false => self.long.hash_one(name),
+            false => self.long.hash_one(name()),
         }
     }
 }
@@ -162,7 +162,7 @@ impl Symbols {
             entry.ends == ends && (name.len() <= Ends::WHOLE || self.name(entry.id) == name)
         };
         self.by_name
-            .find(self.hasher.hash(name, ends), same)
+            .find(self.hasher.hash(|| name, ends), same)
             .map(|entry| entry.id)
     }
 
@@ -172,12 +172,17 @@ impl Symbols {
             self.push(name, definition, Presence::Unlisted),
             Ends::of(name),
         );
-        self.by_name
-            .insert_unique(self.hasher.hash(name, ends), Entry { ends, id }, |entry| {
-                let (start, end) = self.all[entry.id.index()].name;
-                self.hasher
-                    .hash(&self.names[start as usize..end as usize], entry.ends)
-            });
+        self.by_name.insert_unique(
+            self.hasher.hash(|| name, ends),
+            Entry { ends, id },
+            |entry| {
+                let name = || {
+                    let (start, end) = self.all[entry.id.index()].name;
+                    &self.names[start as usize..end as usize]
+                };
+                self.hasher.hash(name, entry.ends)
+            },
+        );
         id
     }
 
@@ -225,7 +230,9 @@ impl Symbols {
             self[old].binding = None;
         }
         self.all.push(copy);
-        let hash = self.hasher.hash(self.name(old), Ends::of(self.name(old)));
+        let hash = self
+            .hasher
+            .hash(|| self.name(old), Ends::of(self.name(old)));
         if let Some(entry) = self.by_name.find_mut(hash, |entry| entry.id == old) {
             entry.id = new;
         }

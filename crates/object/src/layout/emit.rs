@@ -1,5 +1,7 @@
 //! Writes the bytes of a file whose layout is settled.
 
+use std::ops::Range;
+
 use super::hash::{GnuShape, gnu_hash, sysv_buckets, write_sysv};
 use super::order::rearrange;
 use super::references::Binding;
@@ -27,6 +29,36 @@ fn put_all<const N: usize>(out: &mut [u8], records: impl IntoIterator<Item = [u8
 
 impl Plan<'_> {
     pub fn emit(&self, placement: &Placement) -> Result<Vec<u8>> {
+        self.emit_except(placement, &mut |_, _| false)
+    }
+
+    /// Where the file would first differ from `original`, which has its size.
+    pub fn first_difference(&self, placement: &Placement, original: &[u8]) -> Result<Option<u64>> {
+        // Contents that are borrowed from their own place are most of a large file, and need neither a copy nor a look.
+        let mut in_place = Vec::new();
+        let written = self.emit_except(placement, &mut |range, data| {
+            let same = std::ptr::eq(&original[range.clone()], data);
+            in_place.extend(same.then_some(range));
+            same
+        })?;
+        in_place.sort_unstable_by_key(|range| range.start);
+        let starts = std::iter::once(0).chain(in_place.iter().map(|range| range.end));
+        let ends = in_place
+            .iter()
+            .map(|range| range.start)
+            .chain([original.len()]);
+        let mut others = starts.zip(ends).map(|(start, end)| start..end.max(start));
+        let differing = others.find(|range| written[range.clone()] != original[range.clone()]);
+        let first = differing.and_then(|mut range| range.find(|&at| written[at] != original[at]));
+        Ok(first.map(|at| at as u64))
+    }
+
+    /// Leaves zeros for each section without relocations that `omits`, given its place in the file and its contents.
+    fn emit_except(
+        &self,
+        placement: &Placement,
+        omits: &mut dyn FnMut(Range<usize>, &[u8]) -> bool,
+    ) -> Result<Vec<u8>> {
         let held =
             self.parts.all.iter().enumerate().filter(|(_, part)| {
                 !matches!(part.role, Role::Table(Table::Hash | Table::GnuHash))
@@ -67,9 +99,14 @@ impl Plan<'_> {
                 }
                 continue;
             }
-            let out = &mut file[placement.headers[index].offset as usize..][..size];
+            let start = placement.headers[index].offset as usize;
+            let out = &mut file[start..][..size];
             match part.role {
                 Role::Null => {}
+                Role::Content(id)
+                    if let section = self.job.image.section(id)
+                        && section.relocations.is_empty()
+                        && omits(start..start + size, &section.data) => {}
                 Role::Content(id) => self.write_content(placement, id, out, &mut errors),
                 Role::Relocations(_) => self.write_relocations(placement, index, out),
                 Role::Group(id) => put_all(

@@ -16,6 +16,7 @@ pub(crate) mod parts;
 pub(crate) mod references;
 pub(crate) mod roles;
 pub(crate) mod segments;
+mod sort;
 pub(crate) mod strings;
 pub(crate) mod symbols;
 pub(crate) mod tags;

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::sort::{From, sort_by_name};
 use crate::notes::{ListedString, Strings};
 
 #[derive(Default)]
@@ -40,9 +41,9 @@ impl StringTable {
             }
             Strings::Merged => {
                 let mut order: Vec<usize> = named.collect();
-                order.sort_unstable_by(|&a, &b| compare_from_the_end(names[b], names[a]));
+                sort_by_name(&mut order, From::End, |index| names[index]);
                 let mut last: &[u8] = &[];
-                for index in order {
+                for index in order.into_iter().rev() {
                     if !last.ends_with(names[index]) {
                         last = names[index];
                         table.append(last);

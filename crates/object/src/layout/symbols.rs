@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 
 use super::hash::{GnuShape, gnu_hash};
 use super::order::rearrange_named;
 use super::parts::Parts;
 use super::roles::Table;
+use super::sort::{From, sort_by_name};
 use super::{Job, References};
 use crate::elf::*;
 use crate::notes::SymbolNote;
@@ -144,7 +145,7 @@ impl<'a> Symbols<'a> {
     pub fn new(job: &Job<'a>, parts: &Parts, references: &References) -> Self {
         let image = job.image;
         let mut symbols = Self {
-            entries: Vec::new(),
+            entries: Vec::with_capacity(image.symbols.len() + 1),
             of_symbol: vec![None; image.symbols.len()],
             of_part: vec![None; parts.count],
         };
@@ -288,60 +289,98 @@ impl<'a> Symbols<'a> {
 
     /// For each entry named `NAME.SUFFIX`, such as a kernel's descriptor, the entry `NAME` and the suffix.
     pub fn companions(&self) -> Vec<Option<(usize, &str)>> {
-        let placed = self
+        let is_suffix =
+            |(_, suffix): &(&str, &str)| !suffix.starts_with(|c: char| c.is_ascii_digit());
+        let splits = self
             .entries
             .iter()
-            .enumerate()
-            .filter(|(_, entry)| matches!(entry.home, Home::Part(_)));
-        let mut by_key = HashMap::with_capacity(self.entries.len());
-        by_key.extend(placed.map(|(index, entry)| (&*entry.key, index)));
-        let companions = self.entries.iter().map(|entry| {
-            entry
-                .key
-                .rsplit_once('.')
-                .filter(|(_, suffix)| !suffix.starts_with(|c: char| c.is_ascii_digit()))
-        });
-        companions
-            .map(|split| split.and_then(|(name, suffix)| Some((*by_key.get(name)?, suffix))))
-            .collect()
+            .map(|entry| entry.key.rsplit_once('.').filter(is_suffix));
+        // A name stands for its last entry that is in a section.
+        let mut leaders: HashMap<&str, usize> = HashMap::default();
+        let mut found: Vec<Option<usize>> = Vec::new();
+        let mut wanted = |name| {
+            *leaders.entry(name).or_insert_with(|| {
+                found.push(None);
+                found.len() - 1
+            })
+        };
+        let splits: Vec<_> = splits
+            .map(|split| split.map(|(name, suffix)| (wanted(name), suffix)))
+            .collect();
+        for (index, entry) in self.entries.iter().enumerate() {
+            if let (Home::Part(_), Some(&number)) = (entry.home, leaders.get(&*entry.key)) {
+                found[number] = Some(index);
+            }
+        }
+        let with_leader = |split: Option<(usize, _)>| Some((found[split?.0]?, split?.1));
+        splits.into_iter().map(with_leader).collect()
     }
 
-    /// Roughly the order in which a compiler mentions symbols: code first, each function with its companions.
-    pub fn by_address(&self, parts: &Parts, suffixes: &[String]) -> Vec<usize> {
-        let companions = self.companions();
-        let ranks: HashMap<&str, usize> = suffixes
-            .iter()
-            .enumerate()
-            .map(|(rank, suffix)| (suffix.as_str(), rank + 1))
-            .collect();
-        let mut order = self.listed();
-        order.sort_by_cached_key(|&index| {
-            let entry = &self.entries[index];
-            let (leader, rank) = companions[index].map_or((entry, 0), |(leader, suffix)| {
-                (
-                    &self.entries[leader],
-                    ranks.get(suffix).copied().unwrap_or(usize::MAX),
-                )
-            });
-            let place = match leader.home {
-                Home::Part(part) => (
-                    u8::from(parts.all[part].header.flags & SHF_EXECINSTR == 0),
-                    part,
-                    leader.kind != STT_SECTION,
-                    leader.value,
-                ),
+    /// Roughly the order in which a compiler mentions symbols: code first, each function with its [`companions`].
+    ///
+    /// [`companions`]: Symbols::companions
+    pub fn by_address(
+        &self,
+        parts: &Parts,
+        companions: &[Option<(usize, &str)>],
+        suffixes: &[String],
+    ) -> Vec<usize> {
+        let ranks: HashMap<&str, usize> = suffixes.iter().map(String::as_str).zip(1..).collect();
+        let leader = |index: usize| companions[index].map_or(index, |(leader, _)| leader);
+        let rank = |index: usize| {
+            companions[index].map_or(0, |(_, suffix)| {
+                ranks.get(suffix).copied().unwrap_or(usize::MAX)
+            })
+        };
+        let place = |index: usize| {
+            let (entry, leader) = (&self.entries[index], &self.entries[leader(index)]);
+            let (class, part, later, value) = match leader.home {
+                Home::Part(part) => {
+                    let is_data = parts.all[part].header.flags & SHF_EXECINSTR == 0;
+                    (
+                        u64::from(is_data),
+                        part as u64,
+                        leader.kind != STT_SECTION,
+                        leader.value,
+                    )
+                }
                 Home::Special(_) => (2, 0, leader.is_undefined(), 0),
             };
-            (
+            let group = [
                 entry.key == DYNAMIC_SYMBOL,
                 entry.kind != STT_FILE,
                 !entry.is_plain_local(),
-                place,
-                &*leader.key,
-                rank,
-                &*entry.key,
+            ];
+            let group = group.iter().fold(0, |all, &bit| all << 1 | u64::from(bit));
+            (
+                group << 60 | class << 58 | part << 1 | u64::from(later),
+                value,
             )
-        });
+        };
+        let mut placed: Vec<_> = self
+            .listed()
+            .into_iter()
+            .map(|index| (place(index), index))
+            .collect();
+        placed.sort();
+        let mut order: Vec<usize> = placed.iter().map(|&(_, index)| index).collect();
+        let mut rest = &mut order[..];
+        let leader_key = |index: usize| self.entries[leader(index)].key.as_bytes();
+        for length in placed.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len) {
+            let together;
+            (together, rest) = rest.split_at_mut(length);
+            if together
+                .iter()
+                .any(|&index| leader(index) != leader(together[0]))
+            {
+                sort_by_name(together, From::Start, leader_key);
+            }
+            let same =
+                |&a: &usize, &b: &usize| leader(a) == leader(b) || leader_key(a) == leader_key(b);
+            for family in together.chunk_by_mut(same) {
+                family.sort_by_cached_key(|&index| (rank(index), &self.entries[index].key, index));
+            }
+        }
         order
     }
 
@@ -394,7 +433,7 @@ impl<'a> Symbols<'a> {
         let met = match notes.kind {
             None => self.listed(),
             Some(_) if notes.style.symbols_by_name == Some(true) => self.by_name(),
-            Some(_) => self.by_address(parts, &notes.suffixes),
+            Some(_) => self.by_address(parts, &self.companions(), &notes.suffixes),
         };
         let met = rearrange_named(met, &notes.symbol_order, key);
         let mut symtab = rearrange_named(self.standard_symtab(&met), &notes.symtab_order, key);

@@ -273,7 +273,10 @@ impl<'a> Fitting<'_, 'a> {
         if notes.suffixes.len() == 1 {
             notes.suffixes.clear();
         }
-        let mut order = cuts(&symbols.by_address(&plan.parts, &notes.suffixes), &met);
+        let mut order = cuts(
+            &symbols.by_address(&plan.parts, &companions, &notes.suffixes),
+            &met,
+        );
         if order.len() > met.len() / 8
             && let by_name = cuts(&symbols.by_name(), &met)
             && by_name.len() < order.len()

@@ -17,8 +17,8 @@ use crate::layout::{Job, Plan};
 use crate::load::Loaded;
 use crate::notes::Frozen;
 use crate::{
-    ElfFile, Error, FileKind, Header, Image, LayoutNotes, Result, Section, Symbol, SymbolId, debug,
-    guards, verbatim,
+    ElfFile, ElfSection, Error, FileKind, Header, Image, LayoutNotes, Result, Section, Symbol,
+    SymbolId, debug, guards, verbatim,
 };
 pub(crate) use sayable::make_sayable;
 
@@ -108,20 +108,54 @@ struct Fitting<'f, 'a> {
     strays: &'f [(crate::SectionId, u64)],
 }
 
+type Step<F> = fn(&F, &Plan, &mut LayoutNotes) -> Result<(), Failure>;
+
 impl Fitting<'_, '_> {
     fn job<'j>(&'j self, notes: &'j LayoutNotes) -> Job<'j> {
         Job::new(&self.loaded.image, self.kind, notes)
     }
 
-    /// Runs one step, which reads a plan made with the notes so far and adds to them.
-    fn step(
+    /// Runs two steps, each of which reads a plan made with the notes so far and adds to them.
+    fn steps(
         &self,
         notes: &mut LayoutNotes,
-        plan: fn(Job) -> Result<Plan>,
-        fit: fn(&Self, &Plan, &mut LayoutNotes) -> Result<(), Failure>,
+        make: fn(Job) -> Result<Plan>,
+        steps: [Step<Self>; 2],
     ) -> Result<(), Failure> {
         let before = notes.clone();
-        fit(self, &plan(self.job(&before))?, notes)
+        let plan = make(self.job(&before))?;
+        steps[0](self, &plan, notes)?;
+        if *notes == before {
+            return steps[1](self, &plan, notes);
+        }
+        drop(plan);
+        steps[1](self, &make(self.job(&notes.clone()))?, notes)
+    }
+
+    fn fit_fields(&self, plan: &Plan, notes: &mut LayoutNotes) -> Result<(), Failure> {
+        self.fit_section_headers(plan, notes)?;
+        self.fit_symbol_fields(plan, notes)?;
+        self.fit_tags(plan, notes)
+    }
+
+    /// Fails unless the plan gives the file.
+    fn compare(&self, plan: &Plan, _: &mut LayoutNotes) -> Result<(), Failure> {
+        let (file, placement) = (self.file, plan.place()?);
+        if placement.size != file.bytes.len() as u64 {
+            return Err("its size is not the one that its sections add up to".into());
+        }
+        let Some(at) = plan.first_difference(&placement, file.bytes)? else {
+            return Ok(());
+        };
+        let holds_it =
+            |section: &&ElfSection| at.wrapping_sub(section.offset) < section.data.len() as u64;
+        Err(Failure(match file.sections.iter().find(holds_it) {
+            Some(section) => format!(
+                "section {} is not as the writer would make it",
+                section.name
+            ),
+            None => format!("the header at offset {at:#x} is not as the writer would make it"),
+        }))
     }
 }
 
@@ -170,27 +204,16 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
         strays: &strays,
     };
     fitting.note_made_symbols(&keys, &mut notes);
-    fitting.step(
+    fitting.steps(
         &mut notes,
         |job| Plan::outline(job),
-        |fitting, plan, notes| {
-            fitting.fit_section_headers(plan, notes)?;
-            fitting.fit_symbol_fields(plan, notes)?;
-            fitting.fit_tags(plan, notes)
-        },
+        [Fitting::fit_fields, Fitting::fit_orders_and_strings],
     )?;
-    fitting.step(
+    fitting.steps(
         &mut notes,
-        |job| Plan::outline(job),
-        Fitting::fit_orders_and_strings,
+        |job| Plan::new(job),
+        [Fitting::fit_places, Fitting::compare],
     )?;
-    fitting.step(&mut notes, |job| Plan::new(job), Fitting::fit_places)?;
-    let plan = Plan::new(fitting.job(&notes))?;
-    let placement = plan.place()?;
-    if placement.size != file.bytes.len() as u64 {
-        return Err("its size is not the one that its sections add up to".into());
-    }
-    compare(file, &plan.emit(&placement)?)?;
 
     let mut image = loaded.image;
     if frozen.is_none() {
@@ -210,30 +233,6 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
         indices,
         got,
     })
-}
-
-fn compare(file: &ElfFile, written: &[u8]) -> Result<(), Failure> {
-    if written == file.bytes {
-        return Ok(());
-    }
-    let at = written
-        .iter()
-        .zip(file.bytes)
-        .position(|(a, b)| a != b)
-        .unwrap_or(0) as u64;
-    Err(Failure(
-        match file
-            .sections
-            .iter()
-            .find(|section| at.wrapping_sub(section.offset) < section.data.len() as u64)
-        {
-            Some(section) => format!(
-                "section {} is not as the writer would make it",
-                section.name
-            ),
-            None => format!("the header at offset {at:#x} is not as the writer would make it"),
-        },
-    ))
 }
 
 /// Something in the file that holds addresses or symbol numbers in a form that the writer does not keep right.

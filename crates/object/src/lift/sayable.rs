@@ -1,6 +1,7 @@
 //! Bends an image into what assembly text can say. The fitting that follows notes every difference from the file.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
 use foldhash::{HashSet, HashSetExt};
 
@@ -68,7 +69,36 @@ pub(crate) fn make_sayable(image: &mut Image) {
         }
         bend_symbol(symbol, is_signature);
     }
-    rename_symbols(image);
+    if may_need_renaming(image) {
+        rename_symbols(image);
+    }
+}
+
+fn is_usable(name: &str) -> bool {
+    is_sayable(name)
+        && !RESERVED_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+}
+
+/// Sorted hashes tell that all names differ far sooner than a set of a million names does.
+fn may_need_renaming(image: &Image) -> bool {
+    let hasher = foldhash::quality::RandomState::default();
+    let others = image.sections.iter().map(|section| &*section.name);
+    let mut hashes: Vec<u64> = others
+        .chain([".", DYNAMIC_SYMBOL])
+        .map(|name| hasher.hash_one(name))
+        .collect();
+    hashes.sort_unstable();
+    hashes.dedup();
+    for symbol in image.symbols.iter().filter(|symbol| !symbol.temporary) {
+        if !is_usable(&symbol.name) {
+            return true;
+        }
+        hashes.push(hasher.hash_one(&*symbol.name));
+    }
+    hashes.sort_unstable();
+    hashes.array_windows().any(|[a, b]| a == b)
 }
 
 fn bend_section(section: &mut Section) {
@@ -169,10 +199,7 @@ fn rename_symbols(image: &mut Image) {
             .enumerate()
             .filter(|(_, symbol)| !symbol.temporary && symbol.is_local() == locals)
         {
-            let reserved = RESERVED_PREFIXES
-                .iter()
-                .any(|prefix| symbol.name.starts_with(prefix));
-            if reserved || !is_sayable(&symbol.name) || !taken.insert(symbol.name.clone()) {
+            if !is_usable(&symbol.name) || !taken.insert(symbol.name.clone()) {
                 renamed.push(index);
             }
         }
@@ -180,12 +207,7 @@ fn rename_symbols(image: &mut Image) {
     let mut number = 0;
     for index in renamed {
         let name = &mut image.symbols[index].name;
-        let usable = is_sayable(name)
-            && !RESERVED_PREFIXES
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-            && name != ".";
-        let stem = if usable {
+        let stem = if is_usable(name) && name != "." {
             name.to_string()
         } else {
             substitute(name)
