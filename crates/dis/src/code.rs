@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::annotate::Annotations;
 use crate::data::Look;
+use crate::memo::Memo;
 use crate::names::Naming;
 use crate::padding::{KERNEL_ALIGNMENT, preload_gap};
 use crate::printer::Printer;
@@ -18,8 +19,13 @@ const UNRESOLVED_BRANCH: i32 = -4;
 
 impl Printer<'_> {
     /// A function with the padding after it, up to `next` or else to the end of the section.
-    pub fn padded_function(&mut self, function: &Function, next: Option<&Function>) {
-        self.function(function);
+    pub fn padded_function(
+        &mut self,
+        function: &Function,
+        next: Option<&Function>,
+        memo: &mut Memo,
+    ) {
+        self.function(function, memo);
         if !self.listing.options.raw {
             self.padding(
                 function.end..function.limit,
@@ -32,7 +38,7 @@ impl Printer<'_> {
     }
 
     /// A function from its start to its end; in bare code, which has no padding, to its limit.
-    pub fn function(&mut self, function: &Function) {
+    pub fn function(&mut self, function: &Function, memo: &mut Memo) {
         let listing = self.listing;
         let wave_size = if listing.options.portable {
             listing.wave_size
@@ -46,7 +52,7 @@ impl Printer<'_> {
             .with_habits(listing.habits);
         let annotations = Annotations::new(listing, function);
         if listing.options.raw {
-            return self.code(0..function.limit, isa, &annotations);
+            return self.code(0..function.limit, isa, &annotations, memo);
         }
         self.out.put("\n");
         if wave_size != listing.wave_size {
@@ -55,11 +61,11 @@ impl Printer<'_> {
         self.header(function);
         let mut start = function.entry;
         if let Some(gap) = preload_gap(listing.program, function) {
-            self.code(start..gap.start, isa, &annotations);
+            self.code(start..gap.start, isa, &annotations, memo);
             self.padding(gap.clone(), Some(KERNEL_ALIGNMENT));
             start = gap.end;
         }
-        self.code(start..function.end, isa, &annotations);
+        self.code(start..function.end, isa, &annotations, memo);
         self.close(function.end);
         if wave_size != listing.wave_size {
             self.out
@@ -98,7 +104,13 @@ impl Printer<'_> {
         }
     }
 
-    fn code(&mut self, range: Range<u64>, isa: Isa, annotations: &Option<Annotations>) {
+    fn code(
+        &mut self,
+        range: Range<u64>,
+        isa: Isa,
+        annotations: &Option<Annotations>,
+        memo: &mut Memo,
+    ) {
         let style = if self.listing.options.portable {
             Style::Portable
         } else {
@@ -107,9 +119,11 @@ impl Printer<'_> {
         let mut items = self.listing.program.items_in(self.section, range, isa);
         loop {
             let mut stop = self.next_stop();
-            let other = items.visit_instructions(|offset, inst| {
+            let other = items.visit_code(|offset, code| {
                 let mut reference = None;
                 if stop <= offset {
+                    // What is no instruction prints its own marks.
+                    isa.decode(code).ok()?;
                     self.open(offset);
                     reference = self
                         .fields
@@ -117,7 +131,19 @@ impl Printer<'_> {
                         .filter(|field| field.site.offset == offset);
                     stop = self.next_stop();
                 }
+                let is_bare = reference.is_none() && annotations.is_none();
+                if is_bare && let Some(size) = memo.copy(code, isa.wave_size(), self.out) {
+                    return Some(size);
+                }
+                let Ok(inst) = &isa.decode(code) else {
+                    return None;
+                };
+                let line = self.out.len();
                 self.instruction(offset, inst, reference, style, annotations.as_ref());
+                if is_bare {
+                    memo.keep(inst, &self.out[line..]);
+                }
+                Some(inst.size())
             });
             match other {
                 Some((offset, Item::Data(size))) => self.data(offset..offset + size as u64),
@@ -144,7 +170,6 @@ impl Printer<'_> {
         match (reference, inst.branch_offset()) {
             (Some(reference), _) => leftover = self.with_reference(inst, reference, style),
             (None, Some(distance)) => self.branch(offset, inst, distance, style),
-            (None, None) if annotations.is_none() => self.repeats.print(inst, style, self.out),
             (None, None) => {
                 let msb = annotations.map_or(0, |annotations| annotations.vgpr_msb(offset, inst));
                 if msb == 0 || !inst.print_redirected(style, msb, self.out) {

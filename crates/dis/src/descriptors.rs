@@ -1,6 +1,6 @@
 //! Kernel descriptors as `.amdhsa_kernel` blocks, where a block gives back the same bytes and symbols.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::marks::Mark;
 use crate::names::{Label, Names};

@@ -11,11 +11,11 @@ mod expression;
 mod listing;
 mod long_branches;
 mod marks;
+mod memo;
 mod names;
 mod padding;
 mod pins;
 mod printer;
-mod repeats;
 mod sections;
 mod source;
 mod symbols;
@@ -24,6 +24,7 @@ mod verify;
 
 pub use listing::{Listing, Part};
 pub use long_branches::assemble_with_long_branches;
+pub use memo::Memo;
 pub use source::source_lines;
 pub use verify::verify;
 

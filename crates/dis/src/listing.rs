@@ -1,10 +1,12 @@
 //! The plan of a listing: its labels, and its parts, which can be printed independently.
 
-use std::collections::HashSet;
 use std::ops::Range;
+
+use foldhash::{HashSet, HashSetExt};
 
 use crate::descriptors::Descriptors;
 use crate::marks::{self, Kind, Mark};
+use crate::memo::Memo;
 use crate::names::{Label, Names};
 use crate::pins::Pins;
 use crate::printer::Printer;
@@ -133,15 +135,25 @@ impl<'a> Listing<'a> {
 
     /// The whole text.
     pub fn to_vec(&self) -> Vec<u8> {
-        let mut text = Vec::new();
-        self.parts
-            .iter()
-            .for_each(|part| self.print(part, &mut text));
+        let (mut memo, mut text) = (self.memo(), Vec::new());
+        for part in &self.parts {
+            self.print(part, &mut memo, &mut text);
+        }
         text
     }
 
+    /// What [`Listing::print`] needs. It serves this listing only.
+    pub fn memo(&self) -> Memo {
+        let sizes = self
+            .program
+            .functions()
+            .iter()
+            .map(|function| function.end - function.start);
+        Memo::new(sizes.sum())
+    }
+
     /// Appends one part's lines.
-    pub fn print(&self, part: &Part, out: &mut Vec<u8>) {
+    pub fn print(&self, part: &Part, memo: &mut Memo, out: &mut Vec<u8>) {
         let functions = self.program.functions();
         match part.0.clone() {
             Piece::Head => self.put_head(out),
@@ -159,12 +171,13 @@ impl<'a> Listing<'a> {
                         functions
                             .get(index + 1)
                             .filter(|next| next.section == printer.section),
+                        memo,
                     );
                 }
             }
             Piece::Excerpt(index) => {
                 let function = &functions[index];
-                Printer::new(self, function.location(), out).function(function);
+                Printer::new(self, function.location(), out).function(function, memo);
                 let at = function
                     .kernel
                     .filter(|kernel| kernel.descriptor_symbol.is_some())

@@ -3,7 +3,6 @@
 use crate::Listing;
 use crate::marks::{Kind, Mark};
 use crate::names::Label;
-use crate::repeats::Repeats;
 use crate::symbols;
 use crate::text::Text;
 use wavesmith_object::SectionId;
@@ -19,7 +18,6 @@ pub(crate) struct Printer<'a> {
     pub fields: &'a [Reference],
     /// Room for an operand's expression.
     pub operand: Vec<u8>,
-    pub repeats: Repeats,
 }
 
 impl<'a> Printer<'a> {
@@ -44,7 +42,6 @@ impl<'a> Printer<'a> {
             marks: &marks[marks.partition_point(printed)..],
             fields: &fields[fields.partition_point(|field| field.site < start)..],
             operand: Vec::new(),
-            repeats: Repeats::default(),
         }
     }
 

@@ -120,8 +120,7 @@ impl Isa {
 
     #[inline(always)]
     fn find_form(self, bucket: &Bucket, words: &Words) -> &'static Link {
-        let key = words.0[0].wrapping_shr(bucket.shift.into()) & u32::from(bucket.mask);
-        let mut index = tables::slots()[(bucket.slots + key) as usize] as usize;
+        let mut index = first_link(bucket, words);
         loop {
             let link = &tables::links()[index];
             if words.first_pair() & link.mask == link.value
@@ -151,6 +150,28 @@ impl Isa {
             .constant_words
             .max(u8::from(any(LITERAL)))
             .max(2 * u8::from(long))
+    }
+}
+
+#[inline(always)]
+fn first_link(bucket: &Bucket, words: &Words) -> usize {
+    let key = words.0[0].wrapping_shr(bucket.shift.into()) & u32::from(bucket.mask);
+    tables::slots()[(bucket.slots + key) as usize] as usize
+}
+
+impl Inst {
+    /// Whether the same bytes are the start of another instruction when certain others follow, as a scale load is.
+    #[inline]
+    pub(crate) fn may_start_another(&self) -> bool {
+        let bucket = &self.isa.gpu().buckets[(self.words.0[0] >> 23) as usize];
+        let (pair, own) = (
+            self.words.first_pair(),
+            KEPT[usize::from(self.length)].first_pair(),
+        );
+        let mut chain = tables::links()[first_link(bucket, &self.words)..].iter();
+        chain
+            .find(|link| (pair & link.mask ^ link.value) & own == 0)
+            .is_some_and(|link| link.deep != 0 || link.mask & !own != 0)
     }
 }
 

@@ -12,6 +12,7 @@ mod operand;
 mod parse;
 mod print;
 pub mod reference;
+mod repeats;
 mod rules;
 mod tables;
 
@@ -23,4 +24,5 @@ pub use inst::{Inst, Literal};
 pub use isa::Isa;
 pub use parse::{Expressions, Fixup, FixupKind, ParseError, Parsed, Value};
 pub use print::Style;
+pub use repeats::Repeats;
 pub use wavesmith_isa_tables::{Class, Counter, Flow, Role, Tag};

@@ -68,16 +68,30 @@ impl Items<'_> {
     /// read all the code: `next` has to copy each instruction just after writing it, which stalls the processor.
     #[inline(always)]
     pub fn visit_instructions(&mut self, mut each: impl FnMut(u64, &Inst)) -> Option<(u64, Item)> {
-        let (isa, code, mut offset) = (
-            self.isa,
-            &self.code[..self.stop.min(self.code.len())],
-            self.offset,
-        );
+        let isa = self.isa;
+        self.visit_code(
+            #[inline(always)]
+            |offset, code| {
+                let Ok(inst) = &isa.decode(code) else {
+                    return None;
+                };
+                each(offset, inst);
+                Some(inst.size())
+            },
+        )
+    }
+
+    /// The same for a caller that decodes. Given the code from an offset on, `each` tells the size of its first instruction.
+    #[inline(always)]
+    pub fn visit_code(
+        &mut self,
+        mut each: impl FnMut(u64, &[u8]) -> Option<usize>,
+    ) -> Option<(u64, Item)> {
+        let (code, mut offset) = (&self.code[..self.stop.min(self.code.len())], self.offset);
         while offset < code.len()
-            && let Ok(inst) = &isa.decode(&code[offset..])
+            && let Some(size) = each(offset as u64, &code[offset..])
         {
-            each(offset as u64, inst);
-            offset += inst.size();
+            offset += size;
         }
         self.offset = offset;
         self.next()

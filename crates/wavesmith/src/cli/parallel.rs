@@ -92,6 +92,27 @@ impl Jobs {
     }
 }
 
+/// Things that are costly to make, which a thread takes for one piece of work.
+pub struct Pool<T>(Mutex<Vec<T>>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Pool<T> {
+    pub fn take(&self) -> Option<T> {
+        self.0.lock().ok()?.pop()
+    }
+
+    pub fn put_back(&self, item: T) {
+        if let Ok(mut items) = self.0.lock() {
+            items.push(item);
+        }
+    }
+}
+
 fn in_order<R: Send>(
     threads: usize,
     count: usize,

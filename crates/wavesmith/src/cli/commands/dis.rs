@@ -3,14 +3,19 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use wavesmith_dis::{Listing, Options};
+use wavesmith_dis::{Listing, Options, Part};
 use wavesmith_object::ElfFile;
 use wavesmith_program::{Location, Program};
 
+use crate::cli::parallel::Pool;
 use crate::cli::{About, Input, Jobs, Message, Output, Progress, Result, SelectArgs, Status};
 
 /// Less code than this is done before threads would have started.
 const WORTH_THREADS: u64 = 1 << 20;
+/// A thread scans about this much code at a time.
+const BATCH: u64 = 256 << 10;
+/// Handing a part to a thread costs more than printing a tiny one, and a file can have very many.
+const MOST_BATCHES: usize = 8192;
 /// Room for the text of most parts of a listing.
 const PART_TEXT: usize = 512 << 10;
 const LARGEST_SOURCE: u64 = 256 << 20;
@@ -135,18 +140,7 @@ fn write(
     label: &str,
     is_whole_file: bool,
 ) -> Result {
-    let code: u64 = program
-        .functions()
-        .iter()
-        .map(|function| function.end - function.start)
-        .sum();
-    let jobs = if code < WORTH_THREADS {
-        Jobs::ONE
-    } else {
-        args.jobs
-    };
-    let scans = jobs.map(program.functions(), |function| Ok(program.scan(function)))?;
-    program.adopt(scans);
+    let jobs = resolve(&mut program, args.jobs)?;
     let options = Options {
         portable: args.portable,
         raw: args.raw,
@@ -162,31 +156,67 @@ fn write(
         output.may_replace(&args.input);
     }
     output.highlight_assembly();
-    let progress = Progress::new("disassembling", listing.parts().len());
-    let print = |part| {
-        let mut text = Vec::with_capacity(PART_TEXT);
-        listing.print(part, &mut text);
-        progress.advance(1);
-        text
-    };
     if args.verify {
-        let text = jobs.map(listing.parts(), |part| Ok(print(part)))?.concat();
+        let mut text = Vec::new();
+        print(&listing, jobs, &mut text)?;
         wavesmith_dis::verify(&text, original, program.target(), args.raw).about(label)?;
         output.write_all(&text)?;
-    } else if jobs.count() == 1 {
-        // One buffer for all parts stays in the cache, and costs its page faults once.
-        let mut text = Vec::with_capacity(PART_TEXT);
-        for part in listing.parts() {
-            text.clear();
-            listing.print(part, &mut text);
-            output.write_all(&text)?;
-            progress.advance(1);
-        }
     } else {
-        jobs.for_each(listing.parts(), print, |text| Ok(output.write_all(&text)?))?;
+        print(&listing, jobs, &mut output)?;
     }
     output.finish()?;
     Ok(Status::Success)
+}
+
+/// Finds what the code refers to, and gives the threads that it is worth.
+fn resolve(program: &mut Program, jobs: Jobs) -> Result<Jobs> {
+    let functions = program.functions();
+    let code: u64 = functions
+        .iter()
+        .map(|function| function.end - function.start)
+        .sum();
+    if code < WORTH_THREADS {
+        program.resolve();
+        return Ok(Jobs::ONE);
+    }
+    let per_batch = (functions.len() as u64 * BATCH).div_ceil(code) as usize;
+    let batches: Vec<_> = functions.chunks(per_batch).collect();
+    let scans: Vec<Vec<_>> = jobs.map(&batches, |batch| {
+        Ok(batch
+            .iter()
+            .map(|function| program.scan(function))
+            .collect())
+    })?;
+    program.adopt(scans.into_iter().flatten().collect());
+    Ok(jobs)
+}
+
+fn print(listing: &Listing, jobs: Jobs, output: &mut dyn Write) -> Result<()> {
+    let batches: Vec<_> = listing
+        .parts()
+        .chunks(listing.parts().len().div_ceil(MOST_BATCHES))
+        .collect();
+    let progress = Progress::new("disassembling", batches.len());
+    // A buffer that is used again is in the cache, and costs its page faults once.
+    let (memos, buffers) = (Pool::default(), Pool::default());
+    let work = |batch: &&[Part]| {
+        let mut memo = memos.take().unwrap_or_else(|| listing.memo());
+        let mut text = buffers
+            .take()
+            .unwrap_or_else(|| Vec::with_capacity(PART_TEXT));
+        batch
+            .iter()
+            .for_each(|part| listing.print(part, &mut memo, &mut text));
+        memos.put_back(memo);
+        text
+    };
+    jobs.for_each(&batches, work, |mut text| {
+        output.write_all(&text)?;
+        text.clear();
+        buffers.put_back(text);
+        progress.advance(1);
+        Ok(())
+    })
 }
 
 fn chosen_functions(
