@@ -94,8 +94,15 @@ impl Manifest {
 }
 
 impl ManifestEntry {
-    /// Names the file after the id and the target: `3.1-gfx942-xnack-off.co`. No text of the input goes into it.
     pub fn new(id: ObjectId, target: Option<wavesmith_target::Target>) -> Self {
+        Self {
+            id,
+            file: Self::stem(id, target) + ".co",
+        }
+    }
+
+    /// Names a file after the id and the target: `3.1-gfx942-xnack-off`. No text of the input goes into it.
+    pub fn stem(id: ObjectId, target: Option<wavesmith_target::Target>) -> String {
         let target = target.map_or_else(|| "unknown".to_owned(), |target| target.to_string());
         let words =
             target.split(':').map(
@@ -105,10 +112,7 @@ impl ManifestEntry {
                     _ => word.to_owned(),
                 },
             );
-        Self {
-            id,
-            file: format!("{id}-{}.co", words.collect::<Vec<_>>().join("-")),
-        }
+        format!("{id}-{}", words.collect::<Vec<_>>().join("-"))
     }
 }
 

@@ -3,6 +3,7 @@
 mod commands;
 mod dispatch;
 pub mod failure;
+pub mod files;
 pub mod findings;
 pub mod input;
 pub mod message;

@@ -1,7 +1,7 @@
 //! A progress bar on standard error, for work that has taken over a second on a terminal.
 
 use std::io::{self, IsTerminal};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,9 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The bar on the screen. There is one terminal, so whoever prints must be able to find it.
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Whether some work is being counted. Work that is part of it shows no bar of its own.
+static COUNTING: AtomicBool = AtomicBool::new(false);
 
 fn shown() -> MutexGuard<'static, Option<ProgressBar>> {
     SHOWN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -31,6 +34,7 @@ pub struct Progress {
     total: u64,
     done: AtomicU64,
     started: Instant,
+    outermost: bool,
 }
 
 impl Progress {
@@ -41,12 +45,13 @@ impl Progress {
             total: total as u64,
             done: AtomicU64::new(0),
             started: Instant::now(),
+            outermost: !COUNTING.swap(true, Ordering::Relaxed),
         }
     }
 
     pub fn advance(&self, amount: usize) {
         let done = self.done.fetch_add(amount as u64, Ordering::Relaxed) + amount as u64;
-        if self.started.elapsed() >= PATIENCE && io::stderr().is_terminal() {
+        if self.outermost && self.started.elapsed() >= PATIENCE && io::stderr().is_terminal() {
             shown().get_or_insert_with(|| self.bar()).set_position(done);
         }
     }
@@ -62,8 +67,12 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
+        if !self.outermost {
+            return;
+        }
         if let Some(bar) = shown().take() {
             bar.finish_and_clear();
         }
+        COUNTING.store(false, Ordering::Relaxed);
     }
 }

@@ -28,6 +28,10 @@ pub struct SelectArgs {
     /// Only this code object of a library, by its id, such as 3.1
     #[arg(long, value_name = "ID")]
     pub object: Option<ObjectId>,
+
+    /// The flags choose among several inputs, so one in which they choose nothing is passed over.
+    #[arg(skip)]
+    pub among_inputs: bool,
 }
 
 /// A chosen code object.
@@ -55,7 +59,7 @@ impl SelectArgs {
     /// of the file. A compressed bundle is unpacked only while it is worked on. Choosing nothing is an
     /// error that lists what there is.
     ///
-    /// A file that is one code object is always chosen: the command checks the flags against it.
+    /// A lone input that is one code object is always chosen: the command checks the flags against it.
     pub fn for_each<R: Send>(
         &self,
         input: &Input,
@@ -64,16 +68,19 @@ impl SelectArgs {
         mut consume: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let library = Library::scan(input)?;
+        let selection = self.selection()?;
+        if self.among_inputs && library.is_one_object_outside(selection)? {
+            return Ok(());
+        }
         if let Some(whole) = library.whole_file(self)? {
             return consume(work(&whole)?);
         }
-        let selection = self.selection()?;
         let mut any = false;
         library.visit(selection, jobs, &work, &mut |result| {
             any = true;
             consume(result)
         })?;
-        if any {
+        if any || self.among_inputs {
             Ok(())
         } else {
             Err(library.nothing_chosen(selection, jobs)?)
@@ -99,6 +106,12 @@ impl SelectArgs {
                 list(several)
             ))),
         }
+    }
+
+    /// The error for several inputs in which the flags choose nothing.
+    pub fn nothing_in_any_input(&self) -> Result<Failure> {
+        let wanted = describe(self.selection()?);
+        Ok(Failure::new(format!("no input has a code object{wanted}")))
     }
 
     fn selection(&self) -> Result<Selection<'_>> {
@@ -129,14 +142,32 @@ impl<'a> Library<'a> {
         Ok(Self { input, parts })
     }
 
-    fn whole_file(&self, flags: &SelectArgs) -> Result<Option<Found<'a>>> {
+    /// The code object that is the whole input, if it is one.
+    fn only_object(&self) -> Option<CodeObject<'a>> {
         let part = &self.parts[0];
-        if part.format != Format::Bare || part.bytes.len() != self.input.len() {
+        (part.format == Format::Bare && part.bytes.len() == self.input.len()).then_some(
+            CodeObject {
+                id: ObjectId { part: 0, entry: 0 },
+                bytes: part.bytes,
+            },
+        )
+    }
+
+    /// For an object that states no target, `--cpu` supplies one and does not choose.
+    fn is_one_object_outside(&self, selection: Selection) -> Result<bool> {
+        let Some(object) = self.only_object() else {
+            return Ok(false);
+        };
+        let selection = Selection {
+            target: object.target().and(selection.target),
+            ..selection
+        };
+        Ok(!selection.wants(&object).about(self.input.name())?)
+    }
+
+    fn whole_file(&self, flags: &SelectArgs) -> Result<Option<Found<'a>>> {
+        let Some(object) = self.only_object() else {
             return Ok(None);
-        }
-        let object = CodeObject {
-            id: ObjectId { part: 0, entry: 0 },
-            bytes: part.bytes,
         };
         if flags.object.is_some_and(|id| id != object.id) {
             let name = self.input.name();

@@ -16,6 +16,7 @@ mod inspect;
 mod instrument;
 mod isa;
 mod link;
+mod many_files;
 mod objdump;
 mod report;
 mod stored;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use wavesmith_asm::{Assembly, Diagnostic, Options};
 use wavesmith_object::{FileKind, LinkOptions};
 
-use crate::cli::failure::describe;
+use crate::cli::files::{Failures, Folder};
 use crate::cli::source::{self, SourceArgs};
 use crate::cli::{
-    Failure, Input, Jobs, Level, Message, Output, Result, Status, TargetArgs, findings, output,
+    Failure, Input, Jobs, Level, Message, Output, Result, TargetArgs, findings, output,
 };
 
 /// Assemble source into a code object
@@ -91,82 +91,54 @@ pub fn run(args: Args) -> Result {
         options.debug.describe_source = true;
         options.debug.directory = source::working_folder();
     }
-    args.check_destinations()?;
-    let mut failed = false;
+    let folder = args.folder()?;
+    let mut failures = Failures::default();
     let work = |path: &PathBuf| {
         let mut outcome = Outcome::default();
-        let done = args.assemble(path, &options, &mut outcome);
+        let done = args.assemble(path, folder.as_ref(), &options, &mut outcome);
         (outcome, done)
     };
     args.jobs.for_each(&args.sources, work, |(outcome, done)| {
         source::show_printed(&outcome.printed, args.output == Path::new("-"))?;
-        failed |= source::print_messages(outcome.messages.into_iter()).is_err() || done.is_err();
-        match done {
-            Err(Failure::Error(text)) => Message::error(text).print(),
-            other => other?,
-        }
-        Ok(())
+        failures.report(source::print_messages(outcome.messages.into_iter()))?;
+        failures.report(done)
     })?;
-    if failed {
-        Err(Failure::Reported)
-    } else {
-        Ok(Status::Success)
-    }
+    failures.status()
 }
 
 impl Args {
-    fn writes_to_folder(&self) -> bool {
-        self.sources.len() > 1 || self.output.as_os_str().as_encoded_bytes().ends_with(b"/")
-    }
-
-    fn check_destinations(&self) -> Result<()> {
-        if !self.writes_to_folder() {
-            return Ok(());
+    /// Makes the folder for the outputs, if they go to one.
+    fn folder(&self) -> Result<Option<Folder<'_>>> {
+        if !Folder::is_meant(&self.output, &self.sources) {
+            return Ok(None);
         }
-        if self.output == Path::new("-") || self.output.is_file() {
-            return Err(Failure::usage(
-                "with several sources, -o names a folder; `wavesmith link` joins objects into one file",
-            ));
-        }
+        let misuse =
+            "with several sources, -o names a folder; `wavesmith link` joins objects into one file";
+        let folder = Folder::plan(&self.output, &self.sources, misuse)?;
         if self.dependency_file.is_some() && self.sources.len() > 1 {
             return Err(Failure::usage(
                 "-MF names one file, but there are several sources; use -MD",
             ));
         }
-        let mut by_stem = std::collections::HashMap::new();
-        for path in &self.sources {
-            if let Some(other) = by_stem.insert(path.file_stem(), path) {
-                return Err(Failure::usage(format_args!(
-                    "{} and {} would have the same output",
-                    other.display(),
-                    path.display()
-                )));
-            }
-        }
-        let made = std::fs::create_dir_all(&self.output);
-        made.map_err(|error| {
-            Failure::new(format_args!(
-                "cannot make the folder {}: {}",
-                self.output.display(),
-                describe(&error)
-            ))
-        })
+        folder.make()?;
+        Ok(Some(folder))
     }
 
-    fn destination(&self, source: &Path, kind: FileKind) -> PathBuf {
-        if !self.writes_to_folder() {
-            return self.output.clone();
-        }
-        let mut name = source.file_stem().unwrap_or_default().to_owned();
-        name.push(match kind {
+    fn extension(&self, kind: FileKind) -> &'static str {
+        match kind {
             _ if self.raw => ".bin",
             FileKind::Relocatable => ".o",
             FileKind::Loadable => ".co",
-        });
-        self.output.join(name)
+        }
     }
 
-    fn assemble(&self, path: &Path, options: &Options, outcome: &mut Outcome) -> Result<()> {
+    fn assemble(
+        &self,
+        path: &Path,
+        folder: Option<&Folder>,
+        options: &Options,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let input = Input::open(path)?;
         let mut assemble = |options: &Options| self.source.run(input.name(), &input, options);
         let mut assembly = match self.long_branches {
@@ -208,7 +180,10 @@ impl Args {
                 return Ok(());
             }
         };
-        let destination = self.destination(path, kind);
+        let destination = match folder {
+            Some(folder) => folder.place(path, self.extension(kind)),
+            None => self.output.clone(),
+        };
         let mut outputs = vec![(Output::create(Some(&destination))?, &bytes[..])];
         let rule;
         if self.dependencies || self.dependency_file.is_some() {

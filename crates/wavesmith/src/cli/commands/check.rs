@@ -8,6 +8,7 @@ use wavesmith_check::{Baseline, Checker, Finding, Format, Options, Rule, Writer}
 use wavesmith_program::{Function, Program};
 use wavesmith_target::Processor;
 
+use crate::cli::files::{self, Consume};
 use crate::cli::source::{self, SourceArgs};
 use crate::cli::{
     About, Failure, Found, Input, Jobs, Message, Output, Result, SelectArgs, Status, findings,
@@ -171,28 +172,13 @@ struct Run<'a> {
     options: Options,
 }
 
-type Consume<'a> = &'a mut dyn FnMut(Checked) -> Result<()>;
-
 impl Run<'_> {
-    /// Several files share the threads among them; a single one has them to itself.
-    fn check_all(&self, paths: &[PathBuf], consume: Consume) -> Result<()> {
-        if let [path] = paths {
-            return self.check(path, self.args.jobs, consume);
-        }
-        let collect = |path: &PathBuf| {
-            let mut all = Vec::new();
-            let keep = &mut |checked| {
-                all.push(checked);
-                Ok(())
-            };
-            self.check(path, Jobs::ONE, keep).map(|()| all)
-        };
-        self.args.jobs.for_each(paths, collect, |all| {
-            all?.into_iter().try_for_each(&mut *consume)
-        })
+    fn check_all(&self, paths: &[PathBuf], consume: Consume<Checked>) -> Result<()> {
+        let check = |path: &Path, jobs, consume: Consume<Checked>| self.check(path, jobs, consume);
+        files::for_each(paths, self.args.jobs, check, consume)
     }
 
-    fn check(&self, path: &Path, jobs: Jobs, consume: Consume) -> Result<()> {
+    fn check(&self, path: &Path, jobs: Jobs, consume: Consume<Checked>) -> Result<()> {
         let (input, select) = (Input::open(path)?, &self.args.select);
         if wavesmith_container::is_container(&input) {
             return select.for_each(

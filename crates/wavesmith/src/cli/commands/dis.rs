@@ -1,14 +1,20 @@
 //! `wavesmith dis`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use wavesmith_container::{ManifestEntry, ObjectId};
 use wavesmith_dis::{Listing, Options, Part};
 use wavesmith_object::ElfFile;
 use wavesmith_program::{Location, Program};
+use wavesmith_target::Target;
 
+use super::subject::is_library;
+use crate::cli::files::{self, Consume, Failures, Folder};
 use crate::cli::parallel::Pool;
-use crate::cli::{About, Input, Jobs, Message, Output, Progress, Result, SelectArgs, Status};
+use crate::cli::{
+    About, Failure, Found, Input, Jobs, Message, Output, Progress, Result, SelectArgs, Status,
+};
 
 /// Less code than this is done before threads would have started.
 const WORTH_THREADS: u64 = 1 << 20;
@@ -25,13 +31,17 @@ const LARGEST_SOURCE: u64 = 256 << 20;
 #[command(after_help = "Examples:
   wavesmith dis kernel.co -o kernel.s
   wavesmith dis libgpu.so --cpu gfx942 --kernel 'gemm*' --addresses
+  wavesmith dis build/*.co -o text/
+  wavesmith dis libgpu.so --cpu gfx942 -o text/
   wavesmith dis --raw --cpu gfx1100 code.bin")]
 pub struct Args {
-    /// A code object, or a library or bundle that holds some; `-` is standard input
-    input: PathBuf,
+    /// Code objects, or libraries or bundles that hold some; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
 
-    /// Where to write the text [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
+    /// The file to write, or a folder to write NAME.s in, and NAME-ID-TARGET.s for each code object of a
+    /// library [default: standard output]
+    #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
 
     #[command(flatten)]
@@ -65,63 +75,194 @@ pub struct Args {
     jobs: Jobs,
 }
 
+/// The making of one text.
+struct Task<'a> {
+    args: &'a Args,
+    input: &'a Path,
+    output: Option<&'a Path>,
+    jobs: Jobs,
+}
+
+/// What became of one code object, or of an input that could not be read.
+type Outcome = (Vec<Message>, Result<()>);
+
 pub fn run(args: Args) -> Result {
-    let input = Input::open(&args.input)?;
-    let asked = args.select.target.target()?;
-    if let Some(target) = asked.filter(|_| args.raw) {
-        let image = wavesmith_dis::raw_image(&input);
-        return write(
-            &args,
-            Program::of_image(&image, target),
-            Vec::new(),
-            &input,
-            input.name(),
-            true,
-        );
-    }
-    let found = args.select.one(&input, args.jobs)?;
-    let lifted = wavesmith_object::lift(&found.bytes).about(&found.label)?;
-    let stated =
-        wavesmith_dis::target_of(&lifted.image, asked.filter(|_| found.container.is_none()))
-            .about(&found.label)?;
-    let wave_size = args
-        .select
-        .target
-        .apply_features(stated)?
-        .requested_wave_size;
-    let target = wavesmith_target::Target {
-        requested_wave_size: wave_size,
-        ..stated
-    };
-    if let Some(reason) = lifted.image.notes.frozen_because() {
-        Message::warning(format!(
-            "{}: only edits that move nothing are possible, because {reason}",
-            found.label
-        ))
-        .print();
-    }
-    let mut comments = Vec::new();
-    if args.source {
-        let lines = ElfFile::parse(&found.bytes)
-            .and_then(|file| file.lines())
-            .about(&found.label)?;
-        if lines.is_empty() {
-            Message::warning(format!(
-                "{} has no line table; compile or assemble it with -g",
-                found.label
-            ))
-            .print();
+    const MISUSE: &str = "with several inputs, -o names a folder";
+    match (&args.inputs[..], args.output.as_deref()) {
+        (inputs, Some(output)) if Folder::is_meant(output, inputs) => {
+            fill_folder(&args, &Folder::plan(output, inputs, MISUSE)?)
         }
-        comments = wavesmith_dis::source_lines(&lifted, &lines, &mut read_source);
+        ([path], output) => {
+            let input = Input::open(path)?;
+            let task = Task {
+                args: &args,
+                input: path,
+                output,
+                jobs: args.jobs,
+            };
+            match args.raw_target()? {
+                Some(target) => task.raw(&input, target)?,
+                None => task.object(&args.select.one(&input, args.jobs)?, &mut |warning| {
+                    warning.print()
+                })?,
+            }
+            Ok(Status::Success)
+        }
+        _ => Err(Failure::usage(MISUSE)),
     }
-    write(
-        &args,
-        Program::of_file(&lifted, target),
-        comments,
-        &found.bytes,
-        &found.label,
-        found.container.is_none(),
-    )
+}
+
+impl Args {
+    fn raw_target(&self) -> Result<Option<Target>> {
+        Ok(self.select.target.target()?.filter(|_| self.raw))
+    }
+}
+
+fn fill_folder(args: &Args, folder: &Folder) -> Result {
+    let raw_target = args.raw_target()?;
+    if !args.raw {
+        args.inputs
+            .iter()
+            .try_for_each(|path| refuse_name_of_object(path, folder))?;
+    }
+    folder.make()?;
+    let each_object = |path: &Path, jobs, consume: Consume<Outcome>| {
+        let input = Input::open(path)?;
+        let whole = folder.place(path, ".s");
+        let task = Task {
+            args,
+            input: path,
+            output: Some(&whole),
+            jobs,
+        };
+        if let Some(target) = raw_target {
+            return task.raw(&input, target);
+        }
+        let work = |found: &Found| {
+            let mut warnings = Vec::new();
+            let warn = &mut |warning| warnings.push(warning);
+            let done = if found.container.is_none() {
+                task.object(found, warn)
+            } else {
+                let name = ManifestEntry::stem(found.id, found.target);
+                let output = folder.place(path, &format!("-{name}.s"));
+                // The threads are busy with the other objects, unless there is only this one.
+                let jobs = args.select.object.map_or(Jobs::ONE, |_| jobs);
+                Task {
+                    output: Some(&output),
+                    jobs,
+                    ..task
+                }
+                .object(found, warn)
+            };
+            Ok((warnings, done))
+        };
+        args.select.for_each(&input, jobs, work, consume)
+    };
+    let work = |path: &Path, jobs, consume: Consume<Outcome>| {
+        let done = each_object(path, jobs, consume);
+        consume((Vec::new(), done))
+    };
+    let mut failures = Failures::default();
+    files::for_each(&args.inputs, args.jobs, work, |(warnings, done)| {
+        warnings.iter().for_each(Message::print);
+        failures.report(done)
+    })?;
+    failures.status()
+}
+
+/// Refuses an input such as `lib-0.1-gfx942.co` beside the library `lib.so`.
+fn refuse_name_of_object(path: &Path, folder: &Folder) -> Result<()> {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    for (at, _) in stem.match_indices('-') {
+        let id = stem[at + 1..].split_once('-').map(|(id, _)| id);
+        if id.is_some_and(|id| id.parse::<ObjectId>().is_ok())
+            && let Some(other) = folder.input_with_stem(&stem[..at])
+            && (!other.is_file() || Input::open(other).is_ok_and(|other| is_library(&other)))
+        {
+            return Err(Failure::usage(format_args!(
+                "{} and a code object of {} could have the same output",
+                path.display(),
+                other.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Task<'_> {
+    fn raw(&self, input: &Input, target: Target) -> Result<()> {
+        let image = wavesmith_dis::raw_image(input);
+        let program = Program::of_image(&image, target);
+        self.write(program, Vec::new(), input, input.name(), true)
+    }
+
+    fn object(&self, found: &Found, warn: &mut dyn FnMut(Message)) -> Result<()> {
+        let (flags, label) = (&self.args.select.target, &found.label);
+        let is_whole_file = found.container.is_none();
+        let lifted = wavesmith_object::lift(&found.bytes).about(label)?;
+        let asked = flags.target()?.filter(|_| is_whole_file);
+        let stated = wavesmith_dis::target_of(&lifted.image, asked).about(label)?;
+        let target = Target {
+            requested_wave_size: flags.apply_features(stated)?.requested_wave_size,
+            ..stated
+        };
+        if let Some(reason) = lifted.image.notes.frozen_because() {
+            warn(Message::warning(format!(
+                "{label}: only edits that move nothing are possible, because {reason}"
+            )));
+        }
+        let mut comments = Vec::new();
+        if self.args.source {
+            let lines = ElfFile::parse(&found.bytes)
+                .and_then(|file| file.lines())
+                .about(label)?;
+            if lines.is_empty() {
+                warn(Message::warning(format!(
+                    "{label} has no line table; compile or assemble it with -g"
+                )));
+            }
+            comments = wavesmith_dis::source_lines(&lifted, &lines, &mut read_source);
+        }
+        let program = Program::of_file(&lifted, target);
+        self.write(program, comments, &found.bytes, label, is_whole_file)
+    }
+
+    fn write(
+        &self,
+        mut program: Program,
+        insertions: Vec<(Location, String)>,
+        original: &[u8],
+        label: &str,
+        is_whole_file: bool,
+    ) -> Result<()> {
+        let args = self.args;
+        let jobs = resolve(&mut program, self.jobs)?;
+        let options = Options {
+            portable: args.portable,
+            raw: args.raw,
+            addresses: args.addresses,
+            live: args.live,
+            functions: chosen_functions(&args.select, &program, label)?,
+            insertions,
+        };
+        let listing = Listing::new(&program, options);
+        let mut output = Output::create(self.output)?;
+        // The text of a whole file gives that file back.
+        if is_whole_file && args.select.kernel.is_none() {
+            output.may_replace(self.input);
+        }
+        output.highlight_assembly();
+        if args.verify {
+            let mut text = Vec::new();
+            print(&listing, jobs, &mut text)?;
+            wavesmith_dis::verify(&text, original, program.target(), args.raw).about(label)?;
+            output.write_all(&text)?;
+        } else {
+            print(&listing, jobs, &mut output)?;
+        }
+        output.finish()
+    }
 }
 
 /// The path comes from the input, so it may name a device or a pipe that would never end.
@@ -130,42 +271,6 @@ pub(super) fn read_source(path: &str) -> Option<Vec<u8>> {
         .ok()
         .filter(|file| file.is_file() && (1..=LARGEST_SOURCE).contains(&file.len()))?;
     std::fs::read(path).ok()
-}
-
-fn write(
-    args: &Args,
-    mut program: Program,
-    insertions: Vec<(Location, String)>,
-    original: &[u8],
-    label: &str,
-    is_whole_file: bool,
-) -> Result {
-    let jobs = resolve(&mut program, args.jobs)?;
-    let options = Options {
-        portable: args.portable,
-        raw: args.raw,
-        addresses: args.addresses,
-        live: args.live,
-        functions: chosen_functions(&args.select, &program, label)?,
-        insertions,
-    };
-    let listing = Listing::new(&program, options);
-    let mut output = Output::create(args.output.as_deref())?;
-    // The text of a whole file gives that file back.
-    if is_whole_file && args.select.kernel.is_none() {
-        output.may_replace(&args.input);
-    }
-    output.highlight_assembly();
-    if args.verify {
-        let mut text = Vec::new();
-        print(&listing, jobs, &mut text)?;
-        wavesmith_dis::verify(&text, original, program.target(), args.raw).about(label)?;
-        output.write_all(&text)?;
-    } else {
-        print(&listing, jobs, &mut output)?;
-    }
-    output.finish()?;
-    Ok(Status::Success)
 }
 
 /// Finds what the code refers to, and gives the threads that it is worth.

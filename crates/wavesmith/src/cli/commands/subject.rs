@@ -99,7 +99,7 @@ impl Reader<'_> {
 }
 
 /// A file of any kind may have code objects in its data, so only text is taken for source.
-fn is_binary(input: &[u8]) -> bool {
+pub(super) fn is_binary(input: &[u8]) -> bool {
     let is_utf16 = matches!(
         input,
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..]

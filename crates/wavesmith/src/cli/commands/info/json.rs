@@ -10,6 +10,7 @@ use crate::cli::{Output, Result};
 
 #[derive(Serialize)]
 struct Placed<'a> {
+    file: &'a str,
     object: Option<&'a str>,
     target: &'a str,
     #[serde(flatten)]
@@ -50,6 +51,7 @@ impl<'a> Json<'a> {
 
     fn kernel(&mut self, entry: &Entry, kernel: &Kernel) -> Result<()> {
         self.item(&Placed {
+            file: &entry.file,
             object: entry.id.as_deref(),
             target: &entry.object.target,
             kernel,

@@ -3,11 +3,12 @@
 mod json;
 mod tables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wavesmith_inspect::info::{self, Condition, Kernel, Key, Object};
 
-use super::subject::{Origin, Reader, Subject};
+use super::subject::{Origin, Reader, Subject, is_binary};
+use crate::cli::files::{self, Consume};
 use crate::cli::source::SourceArgs;
 use crate::cli::{Failure, Input, Jobs, Message, Output, Result, SelectArgs, Status};
 
@@ -20,10 +21,12 @@ Examples:
   wavesmith info kernel.co --loops
   wavesmith info libgpu.so --summary
   wavesmith info libgpu.so --cpu gfx942 --where 'spills>0' --sort occupancy --top 20
-  wavesmith info libgpu.so --kernel 'gemm*' --json")]
+  wavesmith info libgpu.so --kernel 'gemm*' --json
+  wavesmith info build/*.co --sort vgprs --top 10")]
 pub struct Args {
-    /// A code object, a library or bundle that holds some, or assembly source; `-` is standard input
-    input: PathBuf,
+    /// Code objects, libraries or bundles that hold some, or assembly source; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
 
     #[command(flatten)]
     select: SelectArgs,
@@ -35,7 +38,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["conditions", "sort", "top", "details", "table", "loops", "functions"])]
     summary: bool,
 
-    /// Show one row for each kernel [default for a library, and for more than 8 kernels]
+    /// Show one row for each kernel [default for a library, several inputs, or more than 8 kernels]
     #[arg(long, conflicts_with = "details")]
     table: bool,
 
@@ -80,6 +83,8 @@ pub struct Args {
 struct Entry {
     #[serde(skip)]
     label: String,
+    /// The input, as it was named.
+    file: String,
     /// What `--object` calls it; `None` when it is the whole input.
     id: Option<String>,
     /// `None` for source.
@@ -98,6 +103,16 @@ struct Total {
     size: u64,
 }
 
+/// A code object, its chosen kernels, and why part of it could not be read.
+type Described = (Entry, Vec<Kernel>, Vec<String>);
+
+/// What a thread makes of an input.
+enum Read {
+    Object(Box<Described>),
+    /// Assembling prints messages, so it waits for its turn.
+    Source(Input),
+}
+
 /// A form of output. Kernels come either object by object, or all at once when they are sorted.
 trait Printer {
     fn object(&mut self, entry: &Entry, kernels: &[Kernel]) -> Result<()>;
@@ -105,14 +120,13 @@ trait Printer {
     fn finish(&mut self, entries: &[Entry], totals: &[Total]) -> Result<()>;
 }
 
-pub fn run(args: Args) -> Result {
-    let input = Input::open(&args.input)?;
+pub fn run(mut args: Args) -> Result {
+    args.select.among_inputs = args.has_several_inputs();
     let mut output = Output::create(args.output.as_deref())?;
     match args.json {
-        true => list(&args, &input, &mut json::Json::new(&mut output))?,
+        true => list(&args, &mut json::Json::new(&mut output))?,
         false => list(
             &args,
-            &input,
             &mut tables::Tables {
                 args: &args,
                 out: &mut output,
@@ -123,14 +137,38 @@ pub fn run(args: Args) -> Result {
     Ok(Status::Success)
 }
 
-fn list(args: &Args, input: &Input, printer: &mut dyn Printer) -> Result<()> {
+impl Args {
+    fn has_several_inputs(&self) -> bool {
+        self.inputs.len() > 1
+    }
+
+    /// Whether a code object with this id is listed among others, and so briefly.
+    fn is_one_of_many<Id>(&self, id: &Option<Id>) -> bool {
+        id.is_some() || self.has_several_inputs()
+    }
+
+    fn describe_all(&self, input: &Input, jobs: Jobs, consume: Consume<Described>) -> Result<()> {
+        let reader = Reader {
+            select: &self.select,
+            source: &self.source,
+            jobs,
+        };
+        reader.for_each(
+            input,
+            |subject| describe(self, input.name(), subject),
+            consume,
+        )
+    }
+}
+
+fn list(args: &Args, printer: &mut dyn Printer) -> Result<()> {
     let mut entries = Vec::new();
     let mut sorted = Vec::new();
     let put_in_order = |kernels: &mut Vec<(usize, Kernel)>, key: Key| {
         kernels.sort_by(|a, b| key.compare(&a.1, &b.1));
         kernels.truncate(args.top.unwrap_or(usize::MAX));
     };
-    let consume = |(entry, kernels, problems): (Entry, Vec<Kernel>, Vec<String>)| {
+    let mut consume = |(entry, kernels, problems): Described| {
         problems
             .iter()
             .for_each(|problem| Message::warning(format!("{}: {problem}", entry.label)).print());
@@ -146,12 +184,22 @@ fn list(args: &Args, input: &Input, printer: &mut dyn Printer) -> Result<()> {
         entries.push(entry);
         Ok(())
     };
-    let reader = Reader {
-        select: &args.select,
-        source: &args.source,
-        jobs: args.jobs,
+    let read = |path: &Path, jobs, deliver: Consume<Read>| {
+        let input = Input::open(path)?;
+        if !is_binary(&input) {
+            return deliver(Read::Source(input));
+        }
+        args.describe_all(&input, jobs, &mut |object| {
+            deliver(Read::Object(Box::new(object)))
+        })
     };
-    reader.for_each(input, |subject| describe(args, subject), consume)?;
+    files::for_each(&args.inputs, args.jobs, read, |read| match read {
+        Read::Object(object) => consume(*object),
+        Read::Source(input) => args.describe_all(&input, Jobs::ONE, &mut consume),
+    })?;
+    if entries.is_empty() {
+        return Err(args.select.nothing_in_any_input()?);
+    }
     if let Some(key) = args.sort {
         put_in_order(&mut sorted, key);
         printer.sorted(&entries, &sorted)?;
@@ -159,10 +207,11 @@ fn list(args: &Args, input: &Input, printer: &mut dyn Printer) -> Result<()> {
     printer.finish(&entries, &totals(&entries))
 }
 
-fn describe(args: &Args, mut subject: Subject) -> Result<(Entry, Vec<Kernel>, Vec<String>)> {
+fn describe(args: &Args, file: &str, mut subject: Subject) -> Result<Described> {
+    let alone = !args.is_one_of_many(&subject.id);
     let named = args.select.kernel.is_some();
     let wanted = |name: &str| !args.summary && args.select.wants_kernel(name);
-    let details = args.json || args.details || (!args.table && (named || subject.id.is_none()));
+    let details = args.json || args.details || (!args.table && (named || alone));
     let options = info::Options {
         wanted: &wanted,
         functions: args.functions || named,
@@ -178,7 +227,7 @@ fn describe(args: &Args, mut subject: Subject) -> Result<(Entry, Vec<Kernel>, Ve
         .select
         .kernel
         .as_ref()
-        .filter(|_| kernels.is_empty() && subject.id.is_none() && !args.summary)
+        .filter(|_| kernels.is_empty() && alone && !args.summary)
     {
         return Err(Failure::new(format!(
             "{} has no kernel or function `{pattern}`; leave out --kernel to list them",
@@ -197,6 +246,7 @@ fn describe(args: &Args, mut subject: Subject) -> Result<(Entry, Vec<Kernel>, Ve
     Ok((
         Entry {
             label: subject.label.to_owned(),
+            file: file.to_owned(),
             id: subject.id.map(|id| id.to_string()),
             size,
             object,

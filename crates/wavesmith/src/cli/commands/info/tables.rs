@@ -5,6 +5,7 @@ use std::io::Write;
 use wavesmith_inspect::info::{Kernel, text};
 
 use super::{Args, Entry, Printer, Total};
+use crate::cli::message::printable;
 use crate::cli::{Output, Result};
 
 /// Up to this many kernels are shown in full unless a table is asked for.
@@ -36,36 +37,37 @@ impl Tables<'_> {
 
 impl Printer for Tables<'_> {
     fn object(&mut self, entry: &Entry, kernels: &[Kernel]) -> Result<()> {
-        let (args, in_library) = (self.args, entry.id.is_some());
-        if in_library && kernels.is_empty() && (args.summary || !args.conditions.is_empty()) {
+        let (args, many) = (self.args, self.args.is_one_of_many(&entry.id));
+        if many && kernels.is_empty() && (args.summary || !args.conditions.is_empty()) {
             return Ok(());
         }
         self.put(&text::object(&entry.label, &entry.object, entry.size))?;
-        let few = kernels.len() <= FEW && (!in_library || args.select.kernel.is_some());
+        let few = kernels.len() <= FEW && (!many || args.select.kernel.is_some());
         let kernels: Vec<_> = kernels
             .iter()
             .map(|kernel| (String::new(), kernel))
             .collect();
         self.kernels(&kernels, args.details || (few && !args.table))?;
-        self.put(if in_library { "\n" } else { "" })
+        self.put(if many { "\n" } else { "" })
     }
 
     fn sorted(&mut self, entries: &[Entry], kernels: &[(usize, Kernel)]) -> Result<()> {
-        if let [entry @ Entry { id: None, .. }] = entries {
-            self.put(&text::object(&entry.label, &entry.object, entry.size))?;
+        let (args, first) = (self.args, &entries[0]);
+        let many = args.is_one_of_many(&first.id);
+        if !many {
+            self.put(&text::object(&first.label, &first.object, first.size))?;
         }
-        let place = |entry: &Entry| {
-            entry
-                .id
-                .as_ref()
-                .map_or_else(String::new, |id| format!("[{id} {}] ", entry.object.target))
+        let place = |entry: &Entry| match &entry.id {
+            _ if args.has_several_inputs() => format!("{}: ", printable(&entry.label)),
+            Some(id) => format!("[{id} {}] ", entry.object.target),
+            None => String::new(),
         };
         let kernels: Vec<_> = kernels
             .iter()
             .map(|(entry, kernel)| (place(&entries[*entry]), kernel))
             .collect();
         self.kernels(&kernels, self.args.details)?;
-        self.put(if entries[0].id.is_some() && !kernels.is_empty() {
+        self.put(if many && !kernels.is_empty() {
             "\n"
         } else {
             ""
@@ -73,7 +75,7 @@ impl Printer for Tables<'_> {
     }
 
     fn finish(&mut self, entries: &[Entry], totals: &[Total]) -> Result<()> {
-        if entries[0].id.is_none() {
+        if !self.args.is_one_of_many(&entries[0].id) {
             return Ok(());
         }
         let sum = |part: fn(&Total) -> u64| totals.iter().map(part).sum();
