@@ -54,9 +54,25 @@ pub fn replace(file: &[u8], objects: &[CodeObject]) -> Result<Vec<u8>> {
         }
     }
     if outgrown.is_empty() {
-        Ok(new_file)
-    } else {
-        host.make_room(new_file, &outgrown)
+        return Ok(new_file);
+    }
+    let new_file = host.make_room(new_file, &outgrown)?;
+    check_found(&new_file, &outgrown)?;
+    Ok(new_file)
+}
+
+/// In a damaged host, a table that is rewritten may lie in a part, and a stray header may claim the new bytes.
+fn check_found(file: &[u8], changes: &[Change]) -> Result<()> {
+    let damaged = "the host is damaged, and would not read back once it has grown";
+    let parts = scan(file).map_err(|error| error.about(damaged))?;
+    let is_found = |change: &Change| {
+        parts
+            .iter()
+            .any(|part| change.bytes.starts_with(part.bytes))
+    };
+    match changes.iter().all(is_found) {
+        true => Ok(()),
+        false => Err(Error::new(damaged)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Containers built by hand, in every format and version, whole and damaged.
 
-use wavesmith_object::elf::{EM_AMDGPU, ET_DYN};
-use wavesmith_object::records::FileHeader;
+use wavesmith_object::elf::{EM_AMDGPU, ET_DYN, ET_REL, SHT_PROGBITS};
+use wavesmith_object::records::{FileHeader, SectionHeader};
 
 use crate::bundle::BUNDLE_MAGIC;
 use crate::compressed::{Effort, Method, pack};
@@ -139,6 +139,49 @@ fn in_a_dll_a_bundle_takes_its_padding_and_no_more() {
     );
     let error = with(&file, "0.0", &object(2, 1024 - 256 - 127)).unwrap_err();
     assert!(error.to_string().contains("Windows"), "{error}");
+}
+
+/// An x86 object file with `data` in no section, and `bundles` in `.hip_fatbin`.
+fn host_object(data: &[u8], bundles: &[u8]) -> Vec<u8> {
+    const NAMES: &[u8] = b"\0.hip_fatbin\0";
+    let mut file = [&[0; 64], data].concat();
+    let mut table = vec![0; 64];
+    for (name, contents) in [(1, bundles), (0, NAMES)] {
+        let section = SectionHeader {
+            name,
+            kind: SHT_PROGBITS,
+            offset: file.len() as u64,
+            size: contents.len() as u64,
+            ..SectionHeader::default()
+        };
+        table.extend(section.to_bytes());
+        file.extend(contents);
+    }
+    let header = FileHeader {
+        magic: u32::from_le_bytes(*b"\x7fELF"),
+        class: 2,
+        byte_order: 1,
+        kind: ET_REL,
+        machine: 62,
+        section_table: file.len() as u64,
+        section_size: 64,
+        section_count: 3,
+        section_names: 2,
+        ..FileHeader::default()
+    };
+    file[..64].copy_from_slice(&header.to_bytes());
+    [file, table].concat()
+}
+
+#[test]
+fn growth_is_refused_if_a_stray_header_would_then_hide_the_bundle() {
+    let (old, new) = (bundle(&[&object(1, 100)]), object(2, 500));
+    let grown = with(&host_object(b"", &old), "0.0", &new).unwrap();
+    assert_eq!(objects_in(&grown).unwrap(), [&new[..]]);
+    // This header's section table is past the end of the file, until the bundle moves to the next page.
+    let stray = &object(3, 4096 - 64 - 64 - 32)[..64];
+    let error = with(&host_object(stray, &old), "0.0", &new).unwrap_err();
+    assert!(error.to_string().contains("would not read back"), "{error}");
 }
 
 #[test]
