@@ -128,7 +128,11 @@ impl<'a> Module<'a> {
                 }
                 name
             }
-            Sort::Attributes if self.is(start + 2, "=") && self.is(start + 3, "{") => {
+            Sort::Attributes
+                if self.is(start + 2, "=")
+                    && self.is(start + 3, "{")
+                    && self.tokens[start + 1].kind == Kind::Group =>
+            {
                 match self.tokens[start + 3].partner {
                     end if end == last => start + 1,
                     end => return Err(self.unexpected(end + 1)),
