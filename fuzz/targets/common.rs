@@ -1,13 +1,30 @@
 //! What several targets assert.
 
-use wavesmith::{Assembler, Library};
+pub mod mutate;
 
-/// An assembler that reads no files, with limits so low that a run is slow or large only through a fault.
+use wavesmith::{Assembler, Library};
+use wavesmith_asm::Limits;
+use wavesmith_inspect::info;
+use wavesmith_program::Program;
+
+/// So low that a run is slow or large only through a fault.
+pub const LIMITS: Limits = Limits {
+    nesting: 256,
+    statements: 20_000,
+    section_size: 1 << 18,
+};
+
+/// An assembler that reads no files and keeps to [`LIMITS`].
 pub fn bounded_assembler() -> Assembler {
     Assembler::new()
         .allow_files(false)
-        .max_statements(20_000)
-        .max_section_size(1 << 18)
+        .max_statements(LIMITS.statements)
+        .max_section_size(LIMITS.section_size)
+}
+
+/// One of `count` ways to treat an input. Any change to the input may choose another, and seeds stay plain files.
+pub fn choose(input: &[u8], count: usize) -> usize {
+    input.iter().map(|&byte| usize::from(byte)).sum::<usize>() % count
 }
 
 /// Asserts that `object`, if it disassembles, assembles back to itself.
@@ -16,7 +33,15 @@ pub fn comes_back(object: &[u8]) {
         return;
     };
     match Assembler::new().allow_files(false).assemble(&text) {
-        Ok(again) => assert!(again.bytes == object, "the text gives other bytes"),
+        Ok(again) if again.bytes == object => {}
+        Ok(again) => {
+            let same = again
+                .bytes
+                .iter()
+                .zip(object)
+                .take_while(|(ours, theirs)| ours == theirs);
+            panic!("the text gives other bytes from offset {:#x}", same.count());
+        }
         Err(error) => panic!("the text does not assemble: {error}"),
     }
 }
@@ -35,4 +60,31 @@ pub fn inspect(object: &[u8]) {
                 .for_each(|instruction| drop(instruction.to_string()));
         }
     }
+}
+
+/// Runs `work` on `object` as `info`, `diff` and `report` read it, if they can.
+pub fn with_program(object: &[u8], work: impl FnOnce(&mut Program)) {
+    if let Ok(lifted) = wavesmith_object::lift_for_reading(object)
+        && let Ok(target) = wavesmith_dis::target_of(&lifted.image, None)
+    {
+        work(&mut Program::of_file(&lifted, target));
+    }
+}
+
+/// Prints all that `info` can.
+pub fn summarise(object: &[u8]) {
+    let options = info::Options {
+        wanted: &|_| true,
+        functions: true,
+        details: true,
+        loops: true,
+    };
+    with_program(object, |program| {
+        let summary = info::summarise(program, &options);
+        info::text::object("in.co", &summary.object, None);
+        for kernel in &summary.kernels {
+            info::text::row(kernel, "");
+            info::text::details(kernel, "");
+        }
+    });
 }

@@ -3,6 +3,10 @@
 
 use wavesmith::Library;
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    wavesmith_fuzz::mutate::in_place(data, size, max_size, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let Ok(library) = Library::from_bytes(file.to_vec()) else {
         return;
@@ -18,14 +22,10 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
 
     let longer = [object.as_ref(), &[0xa5; 5000]].concat();
     if let Ok(patched) = library.replace(&[(object.id(), &longer)]) {
-        // A damaged host's tables may overlap another part, so only a result that still reads is judged.
-        let found = Library::from_bytes(patched)
-            .and_then(|patched| patched.code_objects().collect::<Result<Vec<_>, _>>());
-        let holds_it = |objects: Vec<wavesmith::CodeObject>| {
-            objects.iter().any(|one| longer.starts_with(one.as_ref()))
-        };
+        let patched = Library::from_bytes(patched).expect("the result cannot be read");
+        let mut objects = patched.code_objects().flatten();
         assert!(
-            found.map_or(true, holds_it),
+            objects.any(|one| longer.starts_with(one.as_ref())),
             "the new object is not in the result"
         );
     }

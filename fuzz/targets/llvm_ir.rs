@@ -3,6 +3,14 @@
 
 use wavesmith_llvm_ir::{Version, lower, metadata};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    wavesmith_fuzz::mutate::text(data, size, max_size, seed)
+});
+
+libfuzzer_sys::fuzz_crossover!(|text: &[u8], other: &[u8], out: &mut [u8], seed: u32| {
+    wavesmith_fuzz::mutate::mix_text(text, other, out, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let versions = [
         Version::Llvm6,
