@@ -103,9 +103,10 @@ impl Assembler<'_, '_> {
 
     fn place_parts(&mut self) -> (Vec<u64>, Option<Gap>) {
         self.expressions.forget();
-        let most = self.options.limits.section_size.min(1 << 59) + 1;
         let (mut sizes, mut changed) = (vec![0; self.sections.all.len()], None);
         for (index, size) in sizes.iter_mut().enumerate() {
+            let limit = self.size_limit(self.sections.all[index].has_contents());
+            let most = limit.min(1 << 59) + 1;
             for part in self.parts_of(index) {
                 let (end, gap) = self.sections[part].place(*size, most);
                 (*size, changed) = (end, changed.or(gap));
@@ -226,8 +227,9 @@ impl Assembler<'_, '_> {
                     source.attributes.flags | in_group,
                 )
             };
-            if size > self.options.limits.section_size {
-                let error = self.section_too_large(&section.name, 0..0);
+            let limit = self.size_limit(has_contents);
+            if size > limit {
+                let error = Self::section_too_large(&section.name, limit, 0..0);
                 self.report_at(site, error);
                 continue;
             }

@@ -32,6 +32,7 @@ impl Printer<'_> {
         let plain_notes = section.kind == SHT_NOTE
             && section.name == ".note"
             && first_of_its_name
+            && section.group.is_none()
             && self.next_stop() >= section.size();
         match Some(self.bytes)
             .filter(|_| plain_notes)

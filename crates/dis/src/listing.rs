@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use crate::descriptors::Descriptors;
 use crate::marks::{self, Kind, Mark};
@@ -13,8 +13,8 @@ use crate::printer::Printer;
 use crate::text::Text;
 use crate::{Options, sections, symbols};
 use wavesmith_isa::Habits;
-use wavesmith_object::SectionId;
 use wavesmith_object::elf::SHT_NOTE;
+use wavesmith_object::{Header, Image, SectionId};
 use wavesmith_program::{Identity, Location, Program};
 use wavesmith_target::{Target, WaveSize};
 
@@ -61,7 +61,11 @@ enum Piece {
 impl<'a> Listing<'a> {
     /// Plans the text of a program that has been [resolved](Program::resolve).
     pub fn new(program: &'a Program<'a>, options: Options) -> Listing<'a> {
-        let identity = Identity::of(program.image());
+        let mut identity = Identity::of(program.image());
+        // A later version is read as the last known one, and the `header` note restores its number.
+        identity.version = identity
+            .version
+            .map(|version| version.min(Header::LATEST_VERSION));
         let names = Names::new(program);
         let descriptors = Descriptors::new(program, &names, identity.version);
         let whole_file = !options.raw && options.functions.is_none();
@@ -259,7 +263,6 @@ fn habits_of(program: &Program) -> Habits {
     }))
 }
 
-/// Code comes first, since that is what is read and edited; then data, metadata, and what is never loaded.
 fn plan(program: &Program, options: &Options) -> Vec<Piece> {
     let (image, functions) = (program.image(), program.functions());
     let mut pieces = vec![Piece::Head];
@@ -272,28 +275,8 @@ fn plan(program: &Program, options: &Options) -> Vec<Piece> {
         return pieces;
     }
     let mut names = HashSet::new();
-    let mut order: Vec<_> = image
-        .sections
-        .iter()
-        .zip(0..)
-        .map(|(section, id)| (SectionId(id), !names.insert(&section.name)))
-        .collect();
-    // llvm-mc wants the section that another is linked to defined first.
-    let linked_to: HashSet<_> = image
-        .sections
-        .iter()
-        .filter_map(|section| Some(&image.section(section.linked_to?).name))
-        .collect();
-    order.sort_by_key(|&(id, _)| {
-        let section = image.section(id);
-        (
-            !linked_to.contains(&section.name),
-            !section.is_code(),
-            !section.is_loaded() && section.kind != SHT_NOTE,
-            section.kind == SHT_NOTE,
-        )
-    });
-    for (id, repeated) in order {
+    for id in section_order(image) {
+        let repeated = !names.insert(&image.section(id).name);
         pieces.push(Piece::Section { id, repeated });
         let mut first = functions.partition_point(|function| function.section < id);
         let own = &functions[..functions.partition_point(|function| function.section <= id)];
@@ -307,4 +290,33 @@ fn plan(program: &Program, options: &Options) -> Vec<Piece> {
     }
     pieces.push(Piece::Tail);
     pieces
+}
+
+/// Code comes first, since that is what is read and edited; then data, metadata, and what is never loaded.
+fn section_order(image: &Image) -> Vec<SectionId> {
+    // llvm-mc wants the section that another is linked to defined first.
+    let linked_to: HashSet<_> = image
+        .sections
+        .iter()
+        .filter_map(|section| Some(&image.section(section.linked_to?).name))
+        .collect();
+    // Notes count the sections of one name, and call a group after its first member, so those keep their order.
+    let (mut of_name, mut of_group) = (HashMap::new(), HashMap::new());
+    let mut order = Vec::with_capacity(image.sections.len());
+    for (id, section) in image.sections_by_id() {
+        let own = (
+            !linked_to.contains(&section.name),
+            !section.is_code(),
+            !section.is_loaded() && section.kind != SHT_NOTE,
+            section.kind == SHT_NOTE,
+        );
+        let namesake = of_name.entry(&section.name).or_insert(own);
+        *namesake = own.max(*namesake);
+        if let Some(group) = section.group {
+            *namesake = (*namesake).max(*of_group.entry(group).or_insert(*namesake));
+        }
+        order.push((*namesake, id));
+    }
+    order.sort_unstable();
+    order.into_iter().map(|(_, id)| id).collect()
 }

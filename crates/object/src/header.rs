@@ -21,6 +21,9 @@ const SRAMECC_SHIFT: u32 = 10;
 const FIRST_GENERIC_VERSION: u32 = 1 << 24;
 
 impl Header {
+    /// The last code object version that is known.
+    pub const LATEST_VERSION: u8 = 6;
+
     /// The header that llvm-mc writes. `version` is the code object version, which only HSA records.
     pub fn new(target: &Target, os_abi: u8, version: u8) -> Self {
         let abi_version = if os_abi == ELFOSABI_AMDGPU_HSA {

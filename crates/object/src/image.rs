@@ -72,6 +72,9 @@ pub struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
+    /// The largest `SHT_NOBITS` section that source can ask for: a 48-bit address space.
+    pub const MOST_ZEROS: u64 = 1 << 48;
+
     /// An empty section, aligned to one byte.
     pub fn new(name: impl Into<Cow<'a, str>>, kind: u32, flags: u64) -> Self {
         Self {

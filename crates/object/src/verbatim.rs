@@ -63,7 +63,19 @@ fn pieces<'a>(file: &ElfFile<'a>) -> Vec<Piece<'a>> {
         }
     });
     let mut pieces: Vec<Piece> = sections.chain(code).collect();
-    pieces.sort_by_key(|piece| piece.range.start);
+    // Labels are made from addresses, so a section that claims those of another cannot count as loaded.
+    pieces.sort_by_key(|piece| piece.address);
+    let mut free = 0;
+    for piece in pieces
+        .iter_mut()
+        .filter(|piece| piece.section.is_loaded() && !file.is_relocatable())
+    {
+        match piece.address.checked_add(piece.range.len() as u64) {
+            Some(end) if piece.address >= free => free = end,
+            _ => piece.section.flags &= !SHF_ALLOC,
+        }
+    }
+    pieces.sort_by_key(|piece| (piece.range.start, piece.index));
     pieces
 }
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use wavesmith_object::RelocationKind;
 use wavesmith_object::elf::SHF_EXECINSTR;
+use wavesmith_object::{RelocationKind, Section};
 
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, error, suggestion};
@@ -223,18 +223,28 @@ impl Assembler<'_, '_> {
         }
     }
 
+    /// How large a section may be. Zeros that are not `stored` cost nothing here or in the file.
+    pub fn size_limit(&self, stored: bool) -> u64 {
+        let limit = self.options.limits.section_size;
+        if stored {
+            limit
+        } else {
+            limit.max(Section::MOST_ZEROS)
+        }
+    }
+
     /// Refuses `length` more bytes if they would take the section past its limit.
-    fn make_room(&mut self, length: u64, span: Range<usize>) -> Result {
-        if self.sections.out().size().saturating_add(length) <= self.options.limits.section_size {
+    fn make_room(&mut self, length: u64, stored: bool, span: Range<usize>) -> Result {
+        let limit = self.size_limit(stored);
+        if self.sections.out().size().saturating_add(length) <= limit {
             return Ok(());
         }
         let name = self.sections.current_section().key.name.clone();
         self.stop();
-        Err(self.section_too_large(&name, span))
+        Err(Self::section_too_large(&name, limit, span))
     }
 
-    pub fn section_too_large(&self, name: &str, span: Range<usize>) -> Error {
-        let limit = self.options.limits.section_size;
+    pub fn section_too_large(name: &str, limit: u64, span: Range<usize>) -> Error {
         error(
             span,
             format!("section `{name}` would be larger than the limit of {limit} bytes"),
@@ -243,11 +253,12 @@ impl Assembler<'_, '_> {
     }
 
     pub fn pad(&mut self, length: u64, filler: Filler, span: Range<usize>) -> Result {
-        self.make_room(length, span.clone())?;
         let has_contents = self.sections.current_section().has_contents();
+        let stored = has_contents || matches!(filler, Filler::Pattern { value: 1.., .. });
+        self.make_room(length, stored, span.clone())?;
         let out = self.sections.out();
         match filler {
-            Filler::Pattern { value: 0, .. } | Filler::Nops if !has_contents => out.zeros += length,
+            _ if !stored => out.zeros += length,
             _ if out.data.try_reserve(length as usize).is_ok() => {
                 filler.write(length as usize, &mut out.data)
             }
@@ -337,7 +348,7 @@ impl Assembler<'_, '_> {
             let count = self.constant_in(cursor, 0..=i64::MAX, "the count")?;
             bytes = &bytes[..count.min(bytes.len() as u64) as usize];
         }
-        self.make_room(bytes.len() as u64, written.span())?;
+        self.make_room(bytes.len() as u64, true, written.span())?;
         self.emit(bytes);
         Ok(())
     }
@@ -346,18 +357,13 @@ impl Assembler<'_, '_> {
         let start = cursor.start();
         let offset = self.expression(cursor)?;
         cursor.expect(b',')?;
-        let name = cursor.name("the name of a relocation")?;
-        let kind = match name.text {
-            b"BFD_RELOC_NONE" => Some(RelocationKind::NONE),
-            b"BFD_RELOC_32" => Some(RelocationKind::ABS32),
-            b"BFD_RELOC_64" => Some(RelocationKind::ABS64),
-            _ => RelocationKind::from_name(&name.to_string()),
+        let kind = match cursor.next_byte() {
+            // `dis` writes the number of a type that has no name.
+            b'0'..=b'9' => {
+                RelocationKind(self.constant_in(cursor, 0..=u32::MAX.into(), "the type")? as u32)
+            }
+            _ => named_relocation(cursor)?,
         };
-        let kind = kind.ok_or_else(|| {
-            let names = (0..32).filter_map(|number| RelocationKind(number).name());
-            name.error(format!("unknown relocation `{name}`"))
-                .maybe_help(suggestion(name.text, names.map(str::as_bytes)))
-        })?;
         let target = match cursor.eat(b',') {
             true => self.expression(cursor)?,
             false => Value::Constant(0),
@@ -373,6 +379,21 @@ impl Assembler<'_, '_> {
         });
         Ok(())
     }
+}
+
+fn named_relocation(cursor: &mut Cursor) -> Result<RelocationKind> {
+    let name = cursor.name("the name of a relocation")?;
+    let kind = match name.text {
+        b"BFD_RELOC_NONE" => Some(RelocationKind::NONE),
+        b"BFD_RELOC_32" => Some(RelocationKind::ABS32),
+        b"BFD_RELOC_64" => Some(RelocationKind::ABS64),
+        _ => RelocationKind::from_name(&name.to_string()),
+    };
+    kind.ok_or_else(|| {
+        let names = (0..32).filter_map(|number| RelocationKind(number).name());
+        name.error(format!("unknown relocation `{name}`"))
+            .maybe_help(suggestion(name.text, names.map(str::as_bytes)))
+    })
 }
 
 #[inline]

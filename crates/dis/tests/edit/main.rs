@@ -5,6 +5,7 @@
 mod long_branches;
 mod references;
 mod returns;
+mod unusual;
 
 use wavesmith_asm::{NoFiles, assemble};
 use wavesmith_dis::{Options, disassemble};

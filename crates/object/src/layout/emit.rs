@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::hash::{GnuShape, gnu_hash, sysv_buckets, write_sysv};
 use super::order::rearrange;
+use super::parts::Part;
 use super::references::Binding;
 use super::roles::{Role, Table};
 use super::segments::Placement;
@@ -59,13 +60,13 @@ impl Plan<'_> {
         placement: &Placement,
         omits: &mut dyn FnMut(Range<usize>, &[u8]) -> bool,
     ) -> Result<Vec<u8>> {
-        let held =
-            self.parts.all.iter().enumerate().filter(|(_, part)| {
-                !matches!(part.role, Role::Table(Table::Hash | Table::GnuHash))
-            });
-        let held = held.fold(0, |sum: u64, (index, _)| {
-            sum.saturating_add(placement.file_size(index))
-        });
+        let held = |(index, part): (usize, &Part)| match part.role {
+            Role::Table(Table::Hash | Table::GnuHash | Table::RelroPadding) => 0,
+            // A note may give a section of zeros a type that stores them.
+            Role::Content(id) => self.job.image.section(id).data.len() as u64,
+            _ => placement.file_size(index),
+        };
+        let held: u64 = self.parts.all.iter().enumerate().map(held).sum();
         if placement.size.saturating_sub(held) > MOST_PADDING
             || self.parts.count > u32::MAX as usize
             || placement.segments.len() >= 0xffff

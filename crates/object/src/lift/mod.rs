@@ -181,6 +181,7 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
     });
     note_kernel_visibility(&loaded.image, &mut notes);
     let got = dynamic::recover(file, &mut loaded, &mut notes)?;
+    sayable::check_references(&loaded.image, &got)?;
     note_header(file, &mut loaded, &mut notes);
     if let Some(relocations) = file
         .sections
@@ -345,7 +346,10 @@ fn note_header(file: &ElfFile, loaded: &mut Loaded, notes: &mut LayoutNotes) {
         header.os_abi,
         ELFOSABI_NONE | ELFOSABI_AMDGPU_HSA | ELFOSABI_AMDGPU_PAL | ELFOSABI_AMDGPU_MESA3D
     );
-    let version = header.code_object_version().unwrap_or(0).min(6);
+    let version = header
+        .code_object_version()
+        .unwrap_or(0)
+        .min(Header::LATEST_VERSION);
     let said = header
         .target()
         .map(|target| Header::new(&target, header.os_abi, version));

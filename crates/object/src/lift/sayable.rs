@@ -5,10 +5,11 @@ use std::hash::BuildHasher;
 
 use foldhash::{HashSet, HashSetExt};
 
+use super::{Failure, GotSlot};
 use crate::elf::*;
 use crate::layout::roles::Table;
 use crate::layout::symbols::DYNAMIC_SYMBOL;
-use crate::{Image, Place, Section, Symbol};
+use crate::{Image, Place, RelocationKind, Section, Symbol, SymbolId};
 
 /// The assembler's own symbols, and its labels that no symbol table gets.
 const RESERVED_PREFIXES: [&str; 5] = [".L", ".amdgcn.", ".kernel.", ".option.", "["];
@@ -16,11 +17,20 @@ const RESERVED_PREFIXES: [&str; 5] = [".L", ".amdgcn.", ".kernel.", ".option.", 
 const RESERVED_SECTION_PREFIXES: [&str; 4] = [".rela", ".rel.", ".group", "["];
 
 /// Sections whose type and flags follow from their name, whatever else `.section` says.
-const STANDARD_SECTIONS: [(&str, u32, u64); 4] = [
+const STANDARD_SECTIONS: [(&str, u32, u64); 13] = [
     (".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR),
+    (".init", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR),
+    (".fini", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR),
     (".data", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE),
+    (".data1", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE),
     (".rodata", SHT_PROGBITS, SHF_ALLOC),
+    (".rodata1", SHT_PROGBITS, SHF_ALLOC),
     (".bss", SHT_NOBITS, SHF_ALLOC | SHF_WRITE),
+    (".tdata", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE | SHF_TLS),
+    (".tbss", SHT_NOBITS, SHF_ALLOC | SHF_WRITE | SHF_TLS),
+    (".init_array", SHT_INIT_ARRAY, SHF_ALLOC | SHF_WRITE),
+    (".fini_array", SHT_FINI_ARRAY, SHF_ALLOC | SHF_WRITE),
+    (".preinit_array", SHT_PREINIT_ARRAY, SHF_ALLOC | SHF_WRITE),
 ];
 
 /// More than this in `.p2align` would make a mistake in the file cost gigabytes.
@@ -38,6 +48,14 @@ fn is_sayable(name: &str) -> bool {
             .fold(true, |all, byte| all & is_printable(byte))
 }
 
+/// Whether a name, be it a symbol's or a section's, would be taken for one of the assembler's.
+fn is_reserved(name: &str) -> bool {
+    name == "."
+        || RESERVED_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+}
+
 fn substitute(name: &str) -> String {
     let printable = name.chars().map(|letter| {
         if letter.is_ascii() && is_printable(letter as u8) && letter != '#' {
@@ -50,7 +68,21 @@ fn substitute(name: &str) -> String {
 }
 
 pub(crate) fn make_sayable(image: &mut Image) {
-    image.sections.iter_mut().for_each(bend_section);
+    // The assembler opens a plain `.text` by itself, which is then the first of that name.
+    let mut has_text = false;
+    for section in &mut image.sections {
+        let is_text = section.name == ".text";
+        if is_text && !has_text && section.group.is_some() {
+            section.name = Cow::Owned(substitute(&section.name));
+        } else if is_text && section.kind != SHT_NOBITS {
+            has_text = true;
+        }
+        bend_section(section);
+    }
+    let most_lds = match image.header.target() {
+        Some(target) if target.processor.major() > 6 => u16::MAX.into(),
+        _ => 1 << 15,
+    };
     let mut is_signature = vec![false; image.symbols.len()];
     image
         .groups
@@ -67,7 +99,7 @@ pub(crate) fn make_sayable(image: &mut Image) {
                 Place::Absolute
             };
         }
-        bend_symbol(symbol, is_signature);
+        bend_symbol(symbol, is_signature, most_lds);
     }
     if may_need_renaming(image) {
         rename_symbols(image);
@@ -75,10 +107,7 @@ pub(crate) fn make_sayable(image: &mut Image) {
 }
 
 fn is_usable(name: &str) -> bool {
-    is_sayable(name)
-        && !RESERVED_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+    is_sayable(name) && !is_reserved(name)
 }
 
 /// Sorted hashes tell that all names differ far sooner than a set of a million names does.
@@ -86,7 +115,7 @@ fn may_need_renaming(image: &Image) -> bool {
     let hasher = foldhash::quality::RandomState::default();
     let others = image.sections.iter().map(|section| &*section.name);
     let mut hashes: Vec<u64> = others
-        .chain([".", DYNAMIC_SYMBOL])
+        .chain([".text", DYNAMIC_SYMBOL])
         .map(|name| hasher.hash_one(name))
         .collect();
     hashes.sort_unstable();
@@ -108,6 +137,7 @@ fn bend_section(section: &mut Section) {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     });
     let reserved = Table::named(name).is_some()
+        || is_reserved(name)
         || RESERVED_SECTION_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix));
@@ -152,13 +182,15 @@ fn bend_section(section: &mut Section) {
     section.linked_to = None;
 }
 
-fn bend_symbol(symbol: &mut Symbol, is_signature: bool) {
-    let allocated = matches!(symbol.place, Place::Common | Place::Lds);
-    if allocated
-        && (!symbol.value.is_power_of_two()
-            || symbol.value > LARGEST_ALIGNMENT
-            || symbol.size > u64::from(u16::MAX) && symbol.place == Place::Lds)
-    {
+fn bend_symbol(symbol: &mut Symbol, is_signature: bool, most_lds: u64) {
+    let most = match symbol.place {
+        Place::Common => Some(i64::MAX as u64),
+        Place::Lds => Some(most_lds),
+        _ => None,
+    };
+    if most.is_some_and(|most| {
+        !symbol.value.is_power_of_two() || symbol.value > LARGEST_ALIGNMENT || symbol.size > most
+    }) {
         symbol.place = Place::Absolute;
     }
     let is_file = (symbol.place, symbol.binding, symbol.value, symbol.size)
@@ -166,12 +198,15 @@ fn bend_symbol(symbol: &mut Symbol, is_signature: bool) {
     match symbol.kind {
         _ if matches!(symbol.place, Place::Common | Place::Lds) => symbol.kind = STT_OBJECT,
         STT_NOTYPE | STT_OBJECT | STT_FUNC | STT_AMDGPU_HSA_KERNEL => {}
-        STT_FILE if is_file => symbol.visibility = STV_DEFAULT,
+        STT_FILE if is_file && !is_signature => symbol.visibility = STV_DEFAULT,
         _ => symbol.kind = STT_NOTYPE,
     }
     let unplaced = matches!(symbol.place, Place::Undefined | Place::Common | Place::Lds);
-    if !matches!(symbol.binding, STB_LOCAL | STB_GLOBAL | STB_WEAK)
-        || (symbol.binding == STB_LOCAL && unplaced && !is_signature)
+    if is_signature && (symbol.place, symbol.binding) == (Place::Undefined, STB_LOCAL) {
+        // The text has it only as the name of its group.
+        (symbol.kind, symbol.size, symbol.visibility) = (STT_NOTYPE, 0, STV_DEFAULT);
+    } else if !matches!(symbol.binding, STB_LOCAL | STB_GLOBAL | STB_WEAK)
+        || (symbol.binding == STB_LOCAL && unplaced)
     {
         symbol.binding = STB_GLOBAL;
     }
@@ -189,7 +224,7 @@ fn rename_symbols(image: &mut Image) {
             .sections
             .iter()
             .map(|section| section.name.clone())
-            .chain([".", DYNAMIC_SYMBOL].map(Cow::Borrowed)),
+            .chain([".text", DYNAMIC_SYMBOL].map(Cow::Borrowed)),
     );
     let mut renamed = Vec::new();
     for locals in [false, true] {
@@ -207,7 +242,7 @@ fn rename_symbols(image: &mut Image) {
     let mut number = 0;
     for index in renamed {
         let name = &mut image.symbols[index].name;
-        let stem = if is_usable(name) && name != "." {
+        let stem = if is_usable(name) {
             name.to_string()
         } else {
             substitute(name)
@@ -218,4 +253,40 @@ fn rename_symbols(image: &mut Image) {
             *name = Cow::Owned(format!("{stem}.{number}"));
         }
     }
+}
+
+/// Refuses what cannot be bent, because the assembler would work out a reference to it in another way.
+pub(super) fn check_references(image: &Image, got: &[GotSlot]) -> Result<(), Failure> {
+    let is_number = |id: SymbolId| image.symbol(id).place == Place::Absolute;
+    let is_nameless = |&id: &SymbolId| {
+        is_number(id) && (image.symbol(id).temporary || image.symbol(id).kind == STT_FILE)
+    };
+    if image.address_significant.iter().flatten().any(is_nameless) {
+        return Err("its table of significant addresses lists what has no address".into());
+    }
+    if got.iter().any(|slot| is_number(slot.symbol)) {
+        return Err("its global offset table names an absolute symbol".into());
+    }
+    for section in &image.sections {
+        if section.size() > Section::MOST_ZEROS {
+            return Err(Failure(format!(
+                "its section {} is larger than any memory",
+                section.name
+            )));
+        }
+        for relocation in &section.relocations {
+            let Some(id) = relocation.target.symbol() else {
+                continue;
+            };
+            let name = &image.symbol(id).name;
+            let is_scratch = matches!(&**name, "SCRATCH_RSRC_DWORD0" | "SCRATCH_RSRC_DWORD1");
+            if is_number(id) || (is_scratch && relocation.kind != RelocationKind::ABS32_LO) {
+                let kind = relocation.kind;
+                return Err(Failure(format!(
+                    "no directive gives its {kind} to `{name}`"
+                )));
+            }
+        }
+    }
+    Ok(())
 }

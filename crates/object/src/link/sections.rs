@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Image, Result, Section, SectionId};
 
 const COMMENT: &str = ".comment";
 const SIGNATURE: &str = concat!("Linker: wavesmith ", env!("CARGO_PKG_VERSION"), "\0");
-/// The most that aligning its inputs may add to an output section.
+/// The most that aligning its inputs may add to all output sections together.
 const MOST_PADDING: u64 = 1 << 30;
 
 /// A section named one of these, alone or with a dot and more after it, goes into the section of that name.
@@ -104,18 +104,25 @@ fn pool_key(section: &Section) -> Option<(u64, u64, u64)> {
     }
 }
 
-/// Appends bytes, or that many zeros, to an output section and gives their offset.
-fn append<'a>(output: &mut Section<'a>, data: Cow<'a, [u8]>, size: u64, align: u64) -> Result<u64> {
+/// Appends bytes, or that many zeros, to an output section and gives their offset. `padding` counts the zeros stored.
+fn append<'a>(
+    output: &mut Section<'a>,
+    data: Cow<'a, [u8]>,
+    size: u64,
+    align: u64,
+    padding: &mut u64,
+) -> Result<u64> {
     let offset = output.size().checked_next_multiple_of(align.max(1));
     let end = offset.and_then(|offset| offset.checked_add(size));
-    let fits = |end: &u64| {
-        output.kind == SHT_NOBITS || end - output.size() - data.len() as u64 <= MOST_PADDING
-    };
+    if let Some(end) = end.filter(|_| output.kind != SHT_NOBITS) {
+        *padding = padding.saturating_add(end - output.size() - data.len() as u64);
+    }
+    let fits = |_: &u64| *padding <= MOST_PADDING;
     let (Some(offset), Some(end)) = (offset, end.filter(fits)) else {
         return Err(Error::new(
             ErrorKind::TooLarge,
             format!(
-                "section `{}` would hold more than 1 GiB of padding",
+                "with section `{}` the file would hold more than 1 GiB of padding",
                 output.name
             ),
         ));
@@ -199,6 +206,7 @@ impl Homes {
                 .map(|input| vec![None; input.image.sections.len()])
                 .collect(),
         );
+        let mut padding = 0;
         for (name, members) in &mut outputs {
             if matches!(*name, ".init_array" | ".fini_array") {
                 members.sort_by_key(|member| {
@@ -212,7 +220,14 @@ impl Homes {
                 });
             }
             let id = output.add_section(empty_output(name, members));
-            homes.fill(inputs, &kept, members, id, output.section_mut(id))?;
+            homes.fill(
+                inputs,
+                &kept,
+                members,
+                id,
+                output.section_mut(id),
+                &mut padding,
+            )?;
         }
         for (index, (_, members)) in outputs.iter().enumerate() {
             let linked = members[0]
@@ -234,6 +249,7 @@ impl Homes {
             Cow::Borrowed(SIGNATURE.as_bytes()),
             SIGNATURE.len() as u64,
             1,
+            &mut padding,
         )?;
         Ok(homes)
     }
@@ -245,6 +261,7 @@ impl Homes {
         members: &[Member<'a>],
         id: SectionId,
         output: &mut Section<'a>,
+        padding: &mut u64,
     ) -> Result<()> {
         let mut pools: HashMap<_, Vec<Member>> = HashMap::default();
         members.iter().for_each(|member| {
@@ -260,6 +277,7 @@ impl Homes {
                     Cow::Borrowed(&section.data),
                     section.size(),
                     section.align,
+                    padding,
                 )?;
                 self.0[member.input][member.id.index()] = Some(Home {
                     section: id,
@@ -290,7 +308,7 @@ impl Homes {
                 pool.data.extend([0; 4]);
             }
             let size = pool.data.len() as u64;
-            let offset = append(output, Cow::Owned(pool.data), size, align)?;
+            let offset = append(output, Cow::Owned(pool.data), size, align, padding)?;
             for (member, pieces) in pooled.iter().zip(maps) {
                 self.0[member.input][member.id.index()] = Some(Home {
                     section: id,
