@@ -4,12 +4,17 @@ use crate::{Error, Result};
 
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
+#[inline]
 pub(crate) fn push_str(out: &mut Vec<u8>, text: &str) {
     out.extend_from_slice(text.as_bytes());
 }
 
+#[inline]
 pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
-    push_digits::<10>(out, value);
+    match value {
+        ..10 => out.push(b'0' + value as u8),
+        _ => push_digits::<10>(out, value),
+    }
 }
 
 pub(crate) fn push_signed(out: &mut Vec<u8>, value: i64) {

@@ -78,12 +78,12 @@ impl Assembler<'_, '_> {
             match (value.plus, self.position_of(value.plus)) {
                 (None, _) => self.symbols[symbol].definition = Definition::Constant(value.constant),
                 (Some(base), Some(mut position)) => {
-                    let (kind, size) = (self.symbols[base].kind, self.symbols[base].size);
+                    let (kind, size) = (self.symbols[base].kind, self.symbols[base].size.clone());
                     position = self.sections.displaced(position, value.constant);
                     let entry = &mut self.symbols[symbol];
                     entry.definition = Definition::Label(position);
                     entry.kind = if entry.kind == 0 { kind } else { entry.kind };
-                    entry.size = entry.size.or(size);
+                    entry.size = entry.size.take().or(size);
                 }
                 _ => {}
             }
@@ -123,7 +123,8 @@ impl Assembler<'_, '_> {
         if let Some(number) = numbers.0[symbol.index()] {
             return number;
         }
-        let size = self.symbols[symbol].size.map_or(0, |(value, site)| {
+        let size = self.symbols[symbol].size.as_deref().copied();
+        let size = size.map_or(0, |(value, site)| {
             self.final_constant(value).unwrap_or_else(|problem| {
                 self.report_problem(site, problem);
                 0
@@ -148,7 +149,7 @@ impl Assembler<'_, '_> {
             _ => entry.binding.unwrap_or(STB_LOCAL),
         };
         let number = self.out.image.add_symbol(wavesmith_object::Symbol {
-            name: Cow::Owned(String::from_utf8_lossy(self.symbols.name(symbol)).into_owned()),
+            name: Cow::Owned(text(self.symbols.name(symbol))),
             place,
             value,
             size: size as u64,
@@ -234,4 +235,12 @@ impl Assembler<'_, '_> {
         instructions.extend(sites);
         instructions.sort_by_key(|site| (site.section, site.offset));
     }
+}
+
+/// The strict check is several times faster than the lossy conversion on valid text.
+fn text(name: &[u8]) -> String {
+    std::str::from_utf8(name).map_or_else(
+        |_| String::from_utf8_lossy(name).into_owned(),
+        str::to_owned,
+    )
 }

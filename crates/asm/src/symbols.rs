@@ -75,7 +75,8 @@ pub struct Symbol {
     pub kind: u8,
     pub binding: Option<u8>,
     pub visibility: u8,
-    pub size: Option<(Value, Site)>,
+    /// Boxed, since few have one.
+    pub size: Option<Box<(Value, Site)>>,
     /// Where a label, an alias or a common symbol was defined.
     pub site: Option<Site>,
 }
@@ -112,9 +113,17 @@ pub struct NumericLabel {
     pub next: Option<SymbolId>,
 }
 
+/// Small, so that the table of a million symbols stays in the processor's cache.
+#[derive(Clone, Copy)]
 struct Entry {
-    ends: Ends,
+    hash: u32,
     id: SymbolId,
+}
+
+/// The table takes its top bits and its low bits from a hash.
+#[inline(always)]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 struct Hasher {
@@ -134,11 +143,12 @@ impl Default for Hasher {
 
 impl Hasher {
     #[inline(always)]
-    fn hash<'n>(&self, name: impl FnOnce() -> &'n [u8], ends: Ends) -> u64 {
-        match ends.length as usize <= Ends::WHOLE {
-            true => ends.hash(self.seed),
-            false => self.long.hash_one(name()),
-        }
+    fn hash(&self, name: &[u8]) -> u32 {
+        let hash = match name.len() <= Ends::WHOLE {
+            true => Ends::of(name).hash(self.seed),
+            false => self.long.hash_one(name),
+        };
+        (hash ^ hash >> 32) as u32
     }
 }
 
@@ -157,32 +167,25 @@ pub struct Symbols {
 impl Symbols {
     #[inline(always)]
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
-        let ends = Ends::of(name);
+        let (hash, ends) = (self.hasher.hash(name), Ends::of(name));
         let same = |entry: &Entry| {
-            entry.ends == ends && (name.len() <= Ends::WHOLE || self.name(entry.id) == name)
+            entry.hash == hash
+                && match self.name(entry.id) {
+                    known if name.len() <= Ends::WHOLE => Ends::of(known) == ends,
+                    known => known == name,
+                }
         };
-        self.by_name
-            .find(self.hasher.hash(|| name, ends), same)
-            .map(|entry| entry.id)
+        self.by_name.find(spread(hash), same).map(|entry| entry.id)
     }
 
     /// Adds a name that is not in the table.
     pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
-        let (id, ends) = (
+        let (id, hash) = (
             self.push(name, definition, Presence::Unlisted),
-            Ends::of(name),
+            self.hasher.hash(name),
         );
-        self.by_name.insert_unique(
-            self.hasher.hash(|| name, ends),
-            Entry { ends, id },
-            |entry| {
-                let name = || {
-                    let (start, end) = self.all[entry.id.index()].name;
-                    &self.names[start as usize..end as usize]
-                };
-                self.hasher.hash(name, entry.ends)
-            },
-        );
+        self.by_name
+            .insert_unique(spread(hash), Entry { hash, id }, |entry| spread(entry.hash));
         id
     }
 
@@ -230,9 +233,7 @@ impl Symbols {
             self[old].binding = None;
         }
         self.all.push(copy);
-        let hash = self
-            .hasher
-            .hash(|| self.name(old), Ends::of(self.name(old)));
+        let hash = spread(self.hasher.hash(self.name(old)));
         if let Some(entry) = self.by_name.find_mut(hash, |entry| entry.id == old) {
             entry.id = new;
         }

@@ -100,24 +100,42 @@ impl Program<'_> {
             starts: vec![0; words.div_ceil(64)],
         };
         let prefetches = self.target.processor.major() >= 12;
-        let mut visit = |offset: u64, inst: &Inst| {
-            let from_entry = (offset - function.entry) as usize;
-            shape.starts[from_entry / 256] |=
-                u64::from(from_entry.is_multiple_of(4)) << (from_entry / 4 % 64);
+        // Nothing in the loop takes the instruction's address, so it is never put together in memory.
+        let mut notable = Vec::new();
+        let mut items = self.items(function);
+        while items
+            .visit_instructions(
+                #[inline(always)]
+                |offset, inst| {
+                    let from_entry = (offset - function.entry) as usize;
+                    shape.starts[from_entry / 256] |=
+                        u64::from(from_entry.is_multiple_of(4)) << (from_entry / 4 % 64);
+                    let may_prefetch = prefetches && inst.class() == Class::ScalarMemory;
+                    if inst.flow() != Flow::Next || inst.has(Tag::GetPc) || may_prefetch {
+                        notable.push(offset as usize..offset as usize + inst.size());
+                    }
+                },
+            )
+            .is_some()
+        {}
+        let (isa, code) = (
+            self.isa(function),
+            &self.image.section(function.section).data,
+        );
+        for bytes in notable {
+            let offset = bytes.start as u64;
+            let Ok(inst) = &isa.decode(&code[bytes]) else {
+                continue;
+            };
             if inst.flow() != Flow::Next {
                 self.scan_control(offset, inst, &mut shape, &mut scan);
             } else if inst.has(Tag::GetPc) {
                 shape.sources.push(offset);
-            } else if prefetches
-                && inst.class() == Class::ScalarMemory
-                && inst.mnemonic().ends_with("_pc_rel")
-            {
+            } else if inst.mnemonic().ends_with("_pc_rel") {
                 scan.fields
                     .extend(self.relative_prefetch(function.at(offset), inst));
             }
-        };
-        let mut items = self.items(function);
-        while items.visit_instructions(&mut visit).is_some() {}
+        }
         scan.branch_targets.sort_unstable();
         scan.branch_targets.dedup();
         if !shape.sources.is_empty() {

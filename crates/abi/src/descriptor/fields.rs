@@ -87,6 +87,7 @@ const fn from(major: u8) -> Gpus {
 }
 
 impl Gpus {
+    #[inline]
     pub fn include(self, processor: &Processor) -> bool {
         let (major, gfx125) = (processor.major(), processor.is_gfx125_family());
         match self {

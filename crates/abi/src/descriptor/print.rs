@@ -8,6 +8,7 @@ use crate::text::{push_decimal, push_str};
 use crate::{Error, Result, special_sgprs};
 use wavesmith_target::WaveSize;
 
+#[inline]
 fn push_line(out: &mut Vec<u8>, parts: [&str; 3], value: u32) {
     for part in parts {
         push_str(out, part);
@@ -27,23 +28,26 @@ impl KernelDescriptor {
     /// nothing is written and the error names the bit.
     pub fn print(&self, version: u8, out: &mut Vec<u8>) -> Result<()> {
         let processor = self.target.processor;
-        for (_, row) in rows(processor) {
+        let rows: Vec<&Row> = rows(processor).map(|(_, row)| row).collect();
+        for row in &rows {
             self.check_reserved(row)?;
         }
         let start = out.len();
-        let legal = self.nearest_legal();
+        let legal = self.nearest_legal(&rows);
         let mut block = DescriptorBlock::new(self.target, version);
-        let written = rows(processor).try_for_each(|(_, row)| match legal.exact_value(row) {
-            Some(value) => {
-                push_directive(out, row.name, value);
-                block.store(row, value.into())
-            }
-            None => Ok(()),
-        });
+        let written = rows
+            .iter()
+            .try_for_each(|row| match legal.exact_value(row) {
+                Some(value) => {
+                    push_directive(out, row.name, value);
+                    block.store(row, value.into())
+                }
+                None => Ok(()),
+            });
         let plain = written
             .and_then(|()| block.finish())
             .inspect_err(|_| out.truncate(start))?;
-        for (_, row) in rows(processor) {
+        for row in rows {
             if let Some(bits) = row
                 .noted_bits()
                 .filter(|&bits| plain.get(bits) != self.get(bits))
@@ -73,10 +77,10 @@ impl KernelDescriptor {
     }
 
     /// This descriptor without the values that the assembler's checks refuse.
-    fn nearest_legal(&self) -> KernelDescriptor {
+    fn nearest_legal(&self, rows: &[&Row]) -> KernelDescriptor {
         let processor = self.target.processor;
         let mut legal = *self;
-        for (_, row) in rows(processor) {
+        for row in rows {
             if let Role::Note(bits @ (PRELOAD_LENGTH | FLAT_SCRATCH_INIT | SEGMENT_BUFFER)) =
                 row.role
             {

@@ -90,6 +90,7 @@ impl<'a> Document<'a> {
         })
     }
 
+    #[inline]
     pub fn add(&mut self, value: Value, at: usize) -> Id {
         self.nodes.push(Node {
             value,
@@ -104,6 +105,7 @@ impl<'a> Document<'a> {
         (self.nodes.len() - 1) as Id
     }
 
+    #[inline]
     pub fn link(&mut self, children: &mut Children, id: Id) {
         match children.last {
             0 => children.first = id,
@@ -113,6 +115,7 @@ impl<'a> Document<'a> {
         children.count += 1;
     }
 
+    #[inline]
     pub fn span(&self, start: usize, end: usize) -> Span {
         Span {
             start: start as u32,
@@ -126,6 +129,7 @@ impl<'a> Document<'a> {
         self.span(start, start + bytes.len())
     }
 
+    #[inline]
     pub fn bytes(&self, span: Span) -> &[u8] {
         let (start, len) = (span.start as usize, span.len as usize);
         match start.checked_sub(self.source.len()) {
@@ -134,6 +138,7 @@ impl<'a> Document<'a> {
         }
     }
 
+    #[inline]
     pub fn text(&self, id: Id) -> Option<&[u8]> {
         match self[id].value {
             Value::Text(span) => Some(self.bytes(span)),
@@ -172,10 +177,12 @@ impl<'a> Document<'a> {
         }
     }
 
+    #[inline]
     pub fn next(&self, id: Id) -> Option<Id> {
         Some(self[id].next).filter(|&next| next != 0)
     }
 
+    #[inline]
     pub fn first_entry(&self, id: Id) -> Option<(Id, Id)> {
         match self[id].value {
             Value::Map(children) if children.count > 0 => {
@@ -185,6 +192,7 @@ impl<'a> Document<'a> {
         }
     }
 
+    #[inline]
     pub fn next_entry(&self, (_, value): (Id, Id)) -> Option<(Id, Id)> {
         self.next(value).map(|key| (key, self[key].next))
     }

@@ -158,7 +158,28 @@ impl<'a> Reader<'a> {
         Ok(bytes)
     }
 
+    /// Most values are small numbers and short strings, which have one form only.
+    #[inline(always)]
     fn value(&mut self, depth: usize) -> Result<Id> {
+        let start = self.at;
+        let (value, size) = match self.document.source[start..] {
+            [number @ ..FIXMAP, ..] => (Value::Unsigned(number.into()), 1),
+            [marker @ FIXSTR..NIL, ref rest @ ..]
+                if let length = usize::from(marker - FIXSTR)
+                    && length <= rest.len() =>
+            {
+                (
+                    Value::Text(self.document.span(start + 1, start + 1 + length)),
+                    1 + length,
+                )
+            }
+            _ => return self.any_value(depth),
+        };
+        self.at += size;
+        Ok(self.document.add(value, start))
+    }
+
+    fn any_value(&mut self, depth: usize) -> Result<Id> {
         let start = self.at;
         let marker = self.take(1)?[0];
         let size = argument_size(marker);

@@ -81,11 +81,13 @@ fn hex_float(text: &[u8]) -> Option<f64> {
 }
 
 /// The value of an untagged scalar, unless it is a string.
+#[inline]
 pub(super) fn guess(text: &[u8]) -> Option<Value> {
     match text {
         b"true" => Some(Value::Boolean(true)),
         b"false" => Some(Value::Boolean(false)),
-        [b'.', b'a'..=b'z', ..] | [b'_', ..] => None,
+        // Of words, only `inf`, `infinity` and `nan` are numbers.
+        [b'.', b'a'..=b'z', ..] | [b'_' | b'a'..=b'h' | b'j'..=b'm' | b'o'..=b'z', ..] => None,
         _ => integer(text).or_else(|| float(text)),
     }
 }

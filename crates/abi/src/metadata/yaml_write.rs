@@ -75,8 +75,12 @@ fn needs_no_quotes(text: &[u8]) -> bool {
 }
 
 impl Writer<'_> {
+    #[inline]
     fn indent(&mut self, indent: usize) {
-        self.out.resize(self.out.len() + indent, b' ');
+        // A copy of fixed size takes no call.
+        let end = self.out.len() + indent;
+        self.out.extend_from_slice(&[b' '; 16]);
+        self.out.resize(end, b' ');
     }
 
     fn form(&self, id: Id) -> Option<u8> {
@@ -98,6 +102,7 @@ impl Writer<'_> {
     }
 
     /// Writes what follows `key:`, `-` or `---`, to the end of its last line. Its own lines get `indent`.
+    #[inline(always)]
     fn value(&mut self, id: Id, indent: usize, after_dash: bool) -> Result<()> {
         let document = self.document;
         let is_number = |item| matches!(document[item].value, Value::Unsigned(_));
@@ -108,12 +113,17 @@ impl Writer<'_> {
             }
             _ => false,
         };
-        if !block {
-            self.out.push(b' ');
-            self.inline(id, false)?;
-            self.out.push(b'\n');
-            return Ok(());
+        if block {
+            return self.block(id, indent, after_dash);
         }
+        self.out.push(b' ');
+        self.inline(id, false)?;
+        self.out.push(b'\n');
+        Ok(())
+    }
+
+    fn block(&mut self, id: Id, indent: usize, after_dash: bool) -> Result<()> {
+        let document = self.document;
         if let Some(marker) = self.form(id) {
             self.out.push(b' ');
             self.push_form(marker);
@@ -146,16 +156,26 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Nearly all of any metadata is numbers and plain words.
+    #[inline(always)]
     fn inline(&mut self, id: Id, is_key: bool) -> Result<()> {
+        match (self.document[id].tag, self.document[id].value) {
+            (Tag::None, Value::Unsigned(number)) if !self.style.hexadecimal => {
+                push_decimal(self.out, number)
+            }
+            (_, Value::Text(span)) => return self.string(id, self.document.bytes(span), is_key),
+            _ => return self.other_inline(id, is_key),
+        }
+        Ok(())
+    }
+
+    fn other_inline(&mut self, id: Id, is_key: bool) -> Result<()> {
         let document = self.document;
         let value = document[id].value;
         if is_key && matches!(value, Value::Nil | Value::List(_) | Value::Map(_)) {
             return Err(Error::new(
                 "a key of the metadata is neither a string nor a number",
             ));
-        }
-        if let Value::Text(span) = value {
-            return self.string(id, document.bytes(span), is_key);
         }
         if let Some(marker) = self.form(id) {
             self.push_form(marker);
@@ -201,9 +221,20 @@ impl Writer<'_> {
         Ok(())
     }
 
+    #[inline]
     fn string(&mut self, id: Id, text: &[u8], is_key: bool) -> Result<()> {
-        let document = self.document;
         let plain = needs_no_quotes(text);
+        if plain && self.form(id).is_none() && guess(text).is_none() {
+            self.out.extend_from_slice(text);
+            return Ok(());
+        }
+        self.marked_string(id, text, is_key, plain)
+    }
+
+    /// A string that needs a tag or quotes.
+    #[cold]
+    fn marked_string(&mut self, id: Id, text: &[u8], is_key: bool, plain: bool) -> Result<()> {
+        let document = self.document;
         let quoted = match plain {
             true => None,
             false => match std::str::from_utf8(text) {

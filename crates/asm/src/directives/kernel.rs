@@ -329,7 +329,7 @@ impl Assembler<'_, '_> {
             STB_GLOBAL
         }));
         (entry.kind, entry.visibility) = (STT_OBJECT, code.visibility);
-        (entry.size, entry.site) = (Some((Value::Constant(64), opened)), Some(opened));
+        (entry.size, entry.site) = (Some(Box::new((Value::Constant(64), opened))), Some(opened));
         if code.visibility == STV_DEFAULT {
             self.symbols[kernel].visibility = STV_PROTECTED;
         }

@@ -282,7 +282,7 @@ impl Assembler<'_, '_> {
         let symbol = self.symbol(cursor.name("the name of a symbol")?.text);
         cursor.expect(b',')?;
         let start = cursor.start();
-        self.symbols[symbol].size = Some((self.expression(cursor)?, self.site(start)));
+        self.symbols[symbol].size = Some(Box::new((self.expression(cursor)?, self.site(start))));
         Ok(())
     }
 
@@ -299,13 +299,15 @@ impl Assembler<'_, '_> {
         if self.symbols[known].definition == definition
             && self.symbols[known]
                 .size
-                .is_some_and(|(known, _)| known == size)
+                .as_ref()
+                .is_some_and(|known| known.0 == size)
         {
             return Ok(known);
         }
         let (symbol, site) = (self.fresh_symbol(name)?, self.site(name.start));
         let entry = &mut self.symbols[symbol];
-        (entry.definition, entry.kind, entry.size) = (definition, STT_OBJECT, Some((size, site)));
+        (entry.definition, entry.kind, entry.size) =
+            (definition, STT_OBJECT, Some(Box::new((size, site))));
         Ok(symbol)
     }
 

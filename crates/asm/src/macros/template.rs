@@ -44,6 +44,8 @@ pub struct Line {
     nestings: u8,
     /// What its text was when it was last read.
     pub id: Cell<LineId>,
+    /// How many times in a row its text was new.
+    pub misses: Cell<u32>,
 }
 
 impl Line {
@@ -63,6 +65,7 @@ impl Line {
             is_filled: false,
             nestings,
             id: Cell::default(),
+            misses: Cell::new(0),
         }
     }
 
@@ -71,7 +74,7 @@ impl Line {
         let mut line = self.clone();
         line.piece += pieces;
         if std::mem::take(&mut line.is_filled) {
-            line.id = Cell::default();
+            (line.id, line.misses) = Default::default();
         }
         line
     }

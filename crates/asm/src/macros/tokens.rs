@@ -20,6 +20,9 @@ const MOST_TEXT: usize = 1 << 20;
 const MOST_STEPS: usize = 1 << 18;
 /// A longer line is read anew each time.
 const LONGEST: usize = 4096;
+/// After a line of a body has had so many new texts in a row, only one in [`PROBE`] is looked up.
+const PATIENCE: u32 = 1024;
+const PROBE: u32 = 7;
 
 /// Never used twice in a run, even after its line is forgotten. Zero is no line.
 #[derive(Clone, Copy, Default)]
@@ -126,14 +129,18 @@ impl Tokens {
     }
 
     fn find_or_add(&mut self, line: &Line, text: &[u8]) -> Option<(usize, bool)> {
-        if text.len() > LONGEST {
+        let misses = line.misses.replace(line.misses.get().wrapping_add(1));
+        if text.len() > LONGEST || misses > PATIENCE && !misses.is_multiple_of(PROBE) {
             self.leave();
             return None;
         }
         let hash = self.hasher.hash_one(text);
         let same = |&index: &u32| self.text_of(&self.lines[index as usize]) == text;
         let found = match self.by_text.find(hash, same).copied() {
-            Some(index) if !self.lines[index as usize].outdated => (index as usize, false),
+            Some(index) if !self.lines[index as usize].outdated => {
+                line.misses.set(0);
+                (index as usize, false)
+            }
             Some(outdated) => {
                 let entry = self.by_text.find_entry(hash, |&index| index == outdated);
                 entry.ok()?.remove();

@@ -210,7 +210,7 @@ impl<'a> Cursor<'a> {
 
     fn evaluated_integer(&mut self) -> Result<i64> {
         let start = self.at;
-        if !self.byte(start).is_ascii_alphabetic() && self.float().is_some() {
+        if self.may_be_float() && self.float().is_some() {
             return Err(ParseError::new(
                 start..self.at,
                 "expected an integer, not a floating-point number",
@@ -236,6 +236,21 @@ impl<'a> Cursor<'a> {
                 format!("{value} is out of range for {what}: {low} to {high}"),
             )),
         }
+    }
+
+    /// A quick test that spares integers and names the full reading of a float.
+    #[inline]
+    pub fn may_be_float(&self) -> bool {
+        let start = self.after_blanks(self.at + usize::from(self.byte(self.at) == b'-'));
+        let exponent = if self.byte(start + 1) | 0x20 == b'x' {
+            b'p'
+        } else {
+            b'e'
+        };
+        let rest = self.text.get(start..).unwrap_or_default();
+        let mut word = rest.iter().take_while(|&&byte| in_word(byte));
+        matches!(self.byte(start), b'0'..=b'9' | b'.')
+            && word.any(|&byte| byte == b'.' || byte | 0x20 == exponent)
     }
 
     /// A floating-point number, if one stands here: `1.5`, `-.5`, `1e-3`, `0x1.8p1`.

@@ -1,13 +1,15 @@
 //! Reads the operands and modifiers of an instruction, before it is known which form they fit.
 
-use super::cursor::{Cursor, Result, in_word};
+use super::cursor::{Cursor, Result};
 use super::{Value, explain};
 use crate::operand::{self, image, modifier, register};
 use crate::tables::{self, ShapeParts};
+use bytemuck::Zeroable;
 use std::ops::Range;
 use wavesmith_isa_tables::{Entry, Kind, Operand};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Zeroable)]
+#[repr(u8)]
 pub enum What {
     #[default]
     Off,
@@ -37,7 +39,7 @@ pub mod mark {
     pub const ABSENT: u8 = 128;
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Zeroable)]
 pub struct Argument {
     pub value: i64,
     pub start: u32,
@@ -47,7 +49,7 @@ pub struct Argument {
     pub count: u8,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Zeroable)]
 pub struct Modifier {
     pub value: i64,
     pub start: u32,
@@ -56,7 +58,6 @@ pub struct Modifier {
     pub detail: u8,
 }
 
-#[derive(Default)]
 pub struct Statement {
     /// The forms that the mnemonic could mean.
     pub forms: Range<u16>,
@@ -68,6 +69,23 @@ pub struct Statement {
     pub all_arguments: [Argument; 7],
     pub all_modifiers: [Modifier; 12],
     pub addresses: image::Address,
+}
+
+impl Default for Statement {
+    /// Zeroing the arrays whole takes a third of the stores that zeroing their fields would.
+    #[inline(always)]
+    fn default() -> Statement {
+        Statement {
+            forms: 0..0,
+            start: 0,
+            argument_count: 0,
+            modifier_count: 0,
+            given: [0; 2],
+            all_arguments: Zeroable::zeroed(),
+            all_modifiers: Zeroable::zeroed(),
+            addresses: image::Address::default(),
+        }
+    }
 }
 
 impl Statement {
@@ -89,24 +107,28 @@ impl Statement {
         cursor.peek();
         loop {
             let (start, operand) = (cursor.at, expected.get(self.argument_count));
-            let mut argument = Argument {
-                start: start as u32,
-                ..Argument::default()
-            };
-            let plain = operand.is_some_and(|operand| operand.kind == Kind::Value as u8);
-            if !plain || register::simple_register(cursor, &mut argument).is_none() {
+            if operand.is_some_and(|operand| operand.kind == Kind::Value as u8)
+                && let Some(slot) = self.all_arguments.get_mut(self.argument_count)
+                && register::simple_register(cursor, slot).is_some()
+            {
+                slot.start = start as u32;
+            } else {
                 if cursor.at_end() || cursor.byte(start) == b':' && cursor.byte(start + 1) == b':' {
                     return Ok(());
                 }
+                let mut argument = Argument {
+                    start: start as u32,
+                    ..Argument::default()
+                };
                 if !self.read_other(cursor, operand, &mut argument)? {
                     cursor.skip_separator();
                     continue;
                 }
+                let Some(slot) = self.all_arguments.get_mut(self.argument_count) else {
+                    return Err(cursor.error_at(start, "too many operands"));
+                };
+                *slot = argument;
             }
-            let Some(slot) = self.all_arguments.get_mut(self.argument_count) else {
-                return Err(cursor.error_at(start, "too many operands"));
-            };
-            *slot = argument;
             self.argument_count += 1;
             cursor.skip_separator();
         }
@@ -282,7 +304,7 @@ fn read_bare(cursor: &mut Cursor, argument: &mut Argument, in_bars: bool) -> Res
             cursor.at += word.len();
             return Ok(());
         }
-    } else if looks_like_float(cursor)
+    } else if cursor.may_be_float()
         && let Some(float) = cursor.float()
     {
         (argument.what, argument.value) = (What::Float, float.to_bits() as i64);
@@ -295,15 +317,4 @@ fn read_bare(cursor: &mut Cursor, argument: &mut Argument, in_bars: bool) -> Res
         Value::Deferred(id) => (What::Deferred, id.into()),
     };
     Ok(())
-}
-
-/// A quick test that spares integers the full reading of a float.
-#[inline]
-fn looks_like_float(cursor: &Cursor) -> bool {
-    let start = cursor.after_blanks(cursor.at + usize::from(cursor.byte(cursor.at) == b'-'));
-    let hex = cursor.byte(start + 1) | 0x20 == b'x';
-    let mut word = cursor.text[start.min(cursor.text.len())..]
-        .iter()
-        .take_while(|&&byte| in_word(byte));
-    word.any(|&byte| byte == b'.' || byte | 0x20 == if hex { b'p' } else { b'e' })
 }

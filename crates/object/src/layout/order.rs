@@ -67,14 +67,20 @@ pub(crate) fn rearrange_named<'a>(
     cuts: &[String],
     name: impl Fn(usize) -> &'a str,
 ) -> Vec<usize> {
-    let mut items = HashMap::new();
-    if !cuts.is_empty() {
-        items.extend(predicted.iter().map(|&item| (name(item), item)));
+    // There are usually far fewer cuts than items.
+    let mut numbers = HashMap::with_capacity(cuts.len());
+    let mut number = |cut| {
+        let next = numbers.len();
+        *numbers.entry(cut).or_insert(next)
+    };
+    let cuts: Vec<usize> = cuts.iter().map(|cut| number(cut.as_str())).collect();
+    let mut items = vec![None; numbers.len()];
+    for &item in predicted.iter().filter(|_| !cuts.is_empty()) {
+        if let Some(&number) = numbers.get(name(item)) {
+            items[number] = Some(item);
+        }
     }
-    rearrange(
-        predicted,
-        cuts.iter().map(|cut| items.get(cut.as_str()).copied()),
-    )
+    rearrange(predicted, cuts.into_iter().map(|number| items[number]))
 }
 
 #[cfg(test)]

@@ -267,7 +267,10 @@ fn candidates<'a>(
 }
 
 /// The parts that the notes list, in that order; each other one follows the listed part before it in the standard order.
-fn arrange<'a>(candidates: Vec<(Part<'a>, bool)>, listed: &[String]) -> Vec<Part<'a>> {
+fn arrange<'a>(
+    candidates: Vec<(Part<'a>, bool)>,
+    listed: &[String],
+) -> impl Iterator<Item = Part<'a>> {
     let positions: HashMap<&str, usize> = listed
         .iter()
         .enumerate()
@@ -289,19 +292,24 @@ fn arrange<'a>(candidates: Vec<(Part<'a>, bool)>, listed: &[String]) -> Vec<Part
             ));
         }
     }
-    parts.sort_by_key(|(position, _)| *position);
-    parts.into_iter().map(|(_, part)| part).collect()
+    // Parts are large, so they are moved once, after their positions are sorted.
+    if !parts.is_sorted_by_key(|(position, _)| *position) {
+        parts.sort_by_cached_key(|(position, _)| *position);
+    }
+    parts.into_iter().map(|(_, part)| part)
 }
 
 impl<'a> Parts<'a> {
     pub fn new(job: &Job<'a>, references: &References) -> Result<Self> {
         let keys = Keys::new(job.image, job.rela());
-        let (candidates, mut headerless): (Vec<_>, Vec<_>) = candidates(job, &keys, references)
-            .into_iter()
-            .partition(|(part, _)| part.has_header());
+        let mut candidates = candidates(job, &keys, references);
+        let mut headerless: Vec<_> = candidates
+            .extract_if(.., |(part, _)| !part.has_header())
+            .collect();
         headerless.sort_by(|a, b| a.0.key.cmp(&b.0.key));
-        let mut all = arrange(candidates, &job.notes.section_order);
-        all.insert(0, Part::new(job, &keys, Role::Null));
+        let mut all = Vec::with_capacity(candidates.len() + headerless.len() + 2);
+        all.push(Part::new(job, &keys, Role::Null));
+        all.extend(arrange(candidates, &job.notes.section_order));
         let count = all.len();
         all.push(Part::new(job, &keys, Role::Headers));
         all[count].header.size = (count * SectionHeader::SIZE) as u64;
@@ -312,7 +320,7 @@ impl<'a> Parts<'a> {
             count,
             of_section: vec![0; job.image.sections.len()],
             of_table: [0; TABLES.len()],
-            by_key: HashMap::new(),
+            by_key: HashMap::with_capacity(job.notes.kind.map_or(0, |_| count)),
         };
         for (index, part) in parts.all.iter().enumerate() {
             match part.role {

@@ -1,5 +1,7 @@
 //! Notes where a file's symbols, their orders and its string tables are not the predicted ones.
 
+use std::borrow::Cow;
+
 use foldhash::{HashMap, HashSet};
 
 use super::{Failure, Fitting, differing};
@@ -129,7 +131,11 @@ impl<'a> Fitting<'_, 'a> {
                     .filter(|_| !self.file.is_relocatable())
                     .map_or(0, |index| self.file.sections[index as usize].address);
                 let value = symbol.value.wrapping_sub(start);
-                let name = string_at(strings, symbol.name_offset).unwrap_or_default();
+                let name = match &symbol.name {
+                    // Reading a name again would be a trip to memory for each symbol of a large table.
+                    Cow::Borrowed(name) if std::ptr::eq(name.as_bytes(), entry.name) => entry.name,
+                    _ => string_at(strings, symbol.name_offset).unwrap_or_default(),
+                };
                 let unallocated = home == Home::Special(SHN_COMMON) && !self.file.is_relocatable();
                 let actual = (
                     name,

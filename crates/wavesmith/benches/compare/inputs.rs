@@ -113,6 +113,20 @@ pub fn macros(instructions: usize) -> String {
     [HEADER, definitions].concat() + &tiles.collect::<String>()
 }
 
+/// A macro of four instructions whose argument is never the same twice, so that no line of it can be remembered.
+pub fn unrepeated_macros(instructions: usize) -> String {
+    let definition = r"
+.macro element n
+  s_add_u32 s2, s0, \n * 16
+  buffer_load_dword v[\n % 100], v0, s[4:7], s2 offen
+  v_mul_f32 v[100 + \n % 20], 0x40000000 + \n, v[\n % 100]
+  ds_write_b32 v1, v[100 + \n % 20] offset:\n % 4096 * 4
+.endm
+";
+    let uses = (0..instructions / 4).map(|n| format!("element {n}\n"));
+    [HEADER, definition].concat() + &uses.collect::<String>()
+}
+
 /// Kernels with descriptors and metadata, whose code `body` writes.
 fn kernels_of(count: usize, mut body: impl FnMut(&mut Generator, usize)) -> String {
     let mut generator = Generator::new();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::measure::{Job, Time, megabytes};
+use crate::measure::{Cost, Job, Time, megabytes};
 use crate::{Options, Result, heading, inputs};
 
 struct Case {
@@ -71,6 +71,21 @@ const CASES: &[Case] = &[
     },
 ];
 
+/// The best cost of each. In every round the small job is run ten times and averaged: the best of short runs would
+/// fall into a quiet moment of the machine more often than that of long ones.
+fn in_turns(small: &Job, large: &Job, rounds: usize) -> Result<(Cost, Cost)> {
+    let round = || -> Result<_> {
+        let mut mean = (1..10).try_fold(small.run()?, |sum, _| {
+            small.run().map(|cost| sum.then(cost))
+        })?;
+        mean.processor /= 10.0;
+        Ok((mean, large.run()?))
+    };
+    (1..rounds).try_fold(round()?, |best, _| {
+        round().map(|(small, large)| (best.0.best(small), best.1.best(large)))
+    })
+}
+
 pub fn run(options: &Options) -> Result {
     let columns = [
         "Input",
@@ -94,11 +109,8 @@ pub fn run(options: &Options) -> Result {
                 Tool::Dis => ("dis", "-j 1 FILE.o"),
                 Tool::Check => ("check", "-j 1 FILE.o"),
             };
-            let cost = |file| {
-                Job::new(&format!("wavesmith {name} {}", flags.replace("FILE", file)))
-                    .best_of(options.rounds())
-            };
-            let (small, large) = (cost("small")?, cost("large")?);
+            let job = |file| Job::new(&format!("wavesmith {name} {}", flags.replace("FILE", file)));
+            let (small, large) = in_turns(&job("small"), &job("large"), options.rounds())?;
             println!(
                 "| `{name}`, {size} {} | {} | {} | {:.1} | {} | {} | {:.1} |",
                 case.what,

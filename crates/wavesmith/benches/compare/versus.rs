@@ -58,11 +58,19 @@ pub fn run(options: &Options) -> Result {
         .print(&format!("`as`, {lines} plain lines"));
 
     let instructions = options.sized(200_000);
-    fs::write(source, inputs::macros(instructions))?;
     let ours = Job::new(&format!("wavesmith llvm-mc {MC_FLAGS} ours"));
-    compare(source, &ours, &llvm_mc, Agreement::Code, rounds)?.print(&format!(
-        "`llvm-mc`, {instructions} instructions from macros"
-    ));
+    for (text, kind) in [
+        (inputs::macros(instructions), ""),
+        (
+            inputs::unrepeated_macros(instructions),
+            " whose arguments never repeat",
+        ),
+    ] {
+        fs::write(source, text)?;
+        compare(source, &ours, &llvm_mc, Agreement::Code, rounds)?.print(&format!(
+            "`llvm-mc`, {instructions} instructions from macros{kind}"
+        ));
+    }
 
     let kernels = options.sized(200);
     fs::write(source, inputs::kernels(kernels, 40))?;
