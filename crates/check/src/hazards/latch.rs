@@ -146,11 +146,13 @@ fn producer(code: &Marked, bit: usize, consumer: usize, scalars: Scalars) -> Opt
     'paths: while let Some((block, end)) = queue.pop_front() {
         for index in (function.blocks()[block].insts.start..end).rev() {
             budget = budget.checked_sub(1)?;
-            if code.matching(index, Part::First, 1 << bit) != 0
-                && touched(code, index, case, Part::First) & scalars != 0
-            {
+            let plays = |part| {
+                code.matching(index, part, 1 << bit) != 0
+                    && touched(code, index, case, part) & scalars != 0
+            };
+            if plays(Part::First) {
                 return Some(index);
-            } else if code.matching(index, Part::Until, 1 << bit) != 0 {
+            } else if plays(Part::Until) {
                 continue 'paths;
             }
         }

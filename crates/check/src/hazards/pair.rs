@@ -26,6 +26,8 @@ pub(super) fn condition(name: &str) -> Option<Condition> {
         "same-hwreg" => |pair| hwreg(pair.producer()) == hwreg(pair.consumer()),
         "same-opcode" => |pair| pair.same_opcode(),
         "other-opcode" => |pair| !pair.same_opcode(),
+        "valu-between" => |pair| pair.valu > 0,
+        "no-valu-between" => |pair| pair.valu == 0,
         "whole-chain" => |pair| pair.is_whole_chain(),
         "broken-chain" => |pair| !pair.is_whole_chain(),
         "valu-outstanding" => |pair| {

@@ -118,7 +118,7 @@ fn describe(table: &Table, function: &Function, violation: &Violation, missing: 
         );
     }
     let fix = match (case.fix, unit) {
-        (Some(text), _) => vec![text.to_owned()],
+        (Some(text), _) => text.split("; ").map(str::to_owned).collect(),
         (None, Some(Unit::VectorInstructions)) => vec!["v_nop".to_owned(); missing.into()],
         (None, _) => {
             let longest = table.longest_nop();

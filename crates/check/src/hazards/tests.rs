@@ -58,6 +58,10 @@ fn each_case_fails_one_short_and_passes_at_the_exact_distance() {
                     consumer,
                 ],
             );
+            if distance == "never" {
+                failures.extend(short.first().map(|_| format!("{gpu}: fires: {line}")));
+                continue;
+            }
             let Some(first) = short.first() else {
                 failures.push(format!("{gpu}: silent when too close: {line}"));
                 continue;

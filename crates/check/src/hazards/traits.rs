@@ -1,7 +1,7 @@
 //! The words that rules use for kinds of instruction.
 
 use wavesmith_flow::RegisterWrite;
-use wavesmith_isa::{Access, Class, Counter, File, Flow, Inst, Role, Tag, scalar};
+use wavesmith_isa::{Access, Class, Counter, File, Flow, Inst, Registers, Role, Tag, scalar};
 
 use crate::dependency::Dependency;
 
@@ -44,6 +44,42 @@ const VSKIP: u32 = 1 << 28;
 /// Source operand codes.
 const VCCZ: u32 = 251;
 const EXECZ: u32 = 252;
+
+/// One half of gfx1250's scratch base: its source code, its hardware register, and the SGPR that is mistaken for it.
+struct ScratchBase {
+    source: u32,
+    hwreg: u32,
+    sgpr: u16,
+}
+
+impl ScratchBase {
+    const LOW: Self = Self {
+        source: 230,
+        hwreg: 20,
+        sgpr: 102,
+    };
+    const HIGH: Self = Self {
+        source: 231,
+        hwreg: 21,
+        sgpr: 103,
+    };
+
+    fn is_read(&self, inst: &Inst) -> bool {
+        has_source(inst, self.source)
+            || inst.mnemonic().starts_with("s_getreg") && hwreg(inst) == self.hwreg
+    }
+
+    fn has_sgpr_written(&self, accesses: &[Access]) -> bool {
+        let sgpr = Registers {
+            file: File::Scalar,
+            first: self.sgpr,
+            count: 1,
+        };
+        accesses
+            .iter()
+            .any(|a| a.writes && a.registers.overlaps(sgpr))
+    }
+}
 
 pub(super) static TRAITS: &[Trait] = &[
     by_form("salu", |i| i.class() == Class::ScalarAlu),
@@ -97,6 +133,18 @@ pub(super) static TRAITS: &[Trait] = &[
     ),
     by_operands("reads-vccz", is_valu, |i, _| has_source(i, VCCZ)),
     by_operands("reads-execz", is_valu, |i, _| has_source(i, EXECZ)),
+    by_operands("reads-scratch-lo", is_alu, |i, _| {
+        ScratchBase::LOW.is_read(i)
+    }),
+    by_operands("reads-scratch-hi", is_alu, |i, _| {
+        ScratchBase::HIGH.is_read(i)
+    }),
+    by_operands("writes-s102", is_alu, |_, all| {
+        ScratchBase::LOW.has_sgpr_written(all)
+    }),
+    by_operands("writes-s103", is_alu, |_, all| {
+        ScratchBase::HIGH.has_sgpr_written(all)
+    }),
     by_operands("keeps-lanes", |i| i.has(Tag::Dpp), |i, _| keeps_lanes(i)),
     by_operands(
         "reads-sgpr",
@@ -141,6 +189,10 @@ pub(super) static TRAITS: &[Trait] = &[
 
 fn is_valu(inst: &Inst) -> bool {
     matches!(inst.class(), Class::VectorAlu | Class::Interpolation)
+}
+
+fn is_alu(inst: &Inst) -> bool {
+    matches!(inst.class(), Class::VectorAlu | Class::ScalarAlu)
 }
 
 fn is_matrix(inst: &Inst) -> bool {
@@ -204,19 +256,30 @@ fn holds_wide_data(inst: &Inst, accesses: &[Access]) -> bool {
     accesses.iter().any(wide) && !accesses.iter().any(slow)
 }
 
-/// Whether a DPP instruction can leave lanes unwritten: by its masks, or for want of `bound_ctrl`. These are gfx9's bits.
+/// Whether a DPP instruction can leave lanes unwritten: by its masks, or by a shift or broadcast that has no source
+/// for them and no `bound_ctrl`. These are gfx9's bits.
 fn keeps_lanes(inst: &Inst) -> bool {
-    const WRITES_ALL: u32 = 0xff << 24 | 1 << 19;
-    inst.word(1) & WRITES_ALL != WRITES_ALL
+    const MASKS: u32 = 0xff << 24;
+    const BOUND_CTRL: u32 = 1 << 19;
+    let word = inst.word(1);
+    let lacks_sources = matches!(
+        word >> 8 & 0x1ff,
+        0x101..=0x11f | 0x130 | 0x138 | 0x142 | 0x143
+    );
+    word & MASKS != MASKS || lacks_sources && word & BOUND_CTRL == 0
 }
 
 fn has_source(inst: &Inst, code: u32) -> bool {
-    const VOP3_PREFIX: u32 = 0b110100;
-    match inst.word(0) >> 26 == VOP3_PREFIX {
-        true => [0, 9, 18]
+    if inst.class() == Class::ScalarAlu {
+        ["ssrc0", "ssrc1"]
             .iter()
-            .any(|shift| inst.word(1) >> shift & 0x1ff == code),
-        false => inst.word(0) >> 31 == 0 && inst.word(0) & 0x1ff == code,
+            .any(|name| inst.field(name) == Some(code))
+    } else if inst.encoding().starts_with("vop3") {
+        [0, 9, 18]
+            .iter()
+            .any(|shift| inst.word(1) >> shift & 0x1ff == code)
+    } else {
+        inst.word(0) >> 31 == 0 && inst.word(0) & 0x1ff == code
     }
 }
 

@@ -199,7 +199,8 @@ impl Walk<'_> {
             return;
         };
         let mut slack = found.saturating_sub(needed);
-        let mut nop = path.nop.filter(|_| matches!(case.need, Need::States(_)));
+        // Where vector instructions are needed a no-op is too little, but it may be all that keeps the code working.
+        let mut nop = path.nop.filter(|_| !matches!(case.need, Need::Within(_)));
         while let Some((index, earlier)) = nop.map(|link| self.nops[link as usize]) {
             // Each no-op gets a share of the slack, so that all the advice can be taken together.
             self.spare[index] = self.spare[index].min(slack);

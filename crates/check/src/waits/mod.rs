@@ -342,7 +342,12 @@ impl Visit<'_> {
                 source(a) && a.registers.file == File::Vgpr
             });
         }
-        if self.flight.replay_mode && (is_vmem(inst) || inst.class() == Class::ScalarMemory) {
+        // A vector prefetch is never replayed.
+        let may_replay = || match inst.class() {
+            Class::ScalarMemory => true,
+            _ => is_vmem(inst) && !inst.mnemonic().contains("_prefetch"),
+        };
+        if self.flight.replay_mode && may_replay() {
             self.track(
                 index,
                 XCNT,
