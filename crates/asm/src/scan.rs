@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::diagnostic::{Error, Help, Result, error, shown};
+use wavesmith_isa::FloatFormat;
 
+use crate::diagnostic::{Error, Help, Result, error, shown};
 use crate::name::common_prefix;
 
 const STARTS_NAME: u8 = 1;
@@ -419,40 +420,15 @@ pub struct Real<'t>(&'t str);
 
 impl Real<'_> {
     pub fn double(&self) -> f64 {
-        self.0.parse().unwrap_or_else(|_| self.hexadecimal())
+        let hexadecimal = FloatFormat::DOUBLE.hexadecimal(self.0).map(f64::from_bits);
+        hexadecimal.or(self.0.parse().ok()).unwrap_or_default()
     }
 
-    /// Decimal text is rounded once, straight to single precision.
+    /// The text is rounded once, straight to single precision.
     pub fn single(&self) -> f32 {
-        self.0.parse().unwrap_or_else(|_| self.hexadecimal() as f32)
-    }
-
-    fn hexadecimal(&self) -> f64 {
-        let (digits, exponent) = self.0[2..].split_once(['p', 'P']).unwrap_or_default();
-        let beyond = if exponent.starts_with('-') {
-            -9999
-        } else {
-            9999
-        };
-        let mut exponent = exponent.parse::<i16>().map_or(beyond, i64::from);
-        let (mut mantissa, mut after_point) = (0u64, false);
-        for digit in digits.chars().map(|c| c.to_digit(16)) {
-            let Some(digit) = digit else {
-                after_point = true;
-                continue;
-            };
-            if mantissa >> 60 == 0 {
-                mantissa = mantissa << 4 | u64::from(digit);
-            } else {
-                // Digits beyond the precision only decide the rounding.
-                mantissa |= u64::from(digit != 0);
-                exponent += 4;
-            }
-            exponent -= 4 * i64::from(after_point);
-        }
-        // In two steps, since the power alone may be out of range where the product is not.
-        let exponent = exponent.clamp(-2040, 2040) as i32;
-        mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
+        let bits = FloatFormat::SINGLE.hexadecimal(self.0);
+        let hexadecimal = bits.map(|bits| f32::from_bits(bits as u32));
+        hexadecimal.or(self.0.parse().ok()).unwrap_or_default()
     }
 }
 

@@ -1,11 +1,10 @@
 //! Inline constants and literals: which bits a number becomes for each type of operand, and back.
 
 use super::value;
-use crate::Inst;
 use crate::parse::{Argument, Encoder, Fixup, FixupKind, What, Why, mark};
 use crate::print::Line;
 use crate::rules::Rule;
-use half::{bf16, f16};
+use crate::{FloatFormat, Inst};
 use wavesmith_isa_tables::{Allow, Feature, Number, Operand, Source};
 
 /// The source numbers that ask for a literal.
@@ -318,45 +317,16 @@ fn fits(value: i64, size: u32) -> bool {
 
 /// Rounds a float to the operand's format. A value that overflows it, or underflows with a loss, is an error.
 fn float_bits(value: f64, number: Number) -> Result<u64, Why> {
-    let checked = |rounded: f64, smallest_normal: f64, bits: u64| {
-        let overflows = rounded.is_infinite() && value.is_finite();
-        let underflows = rounded != value && rounded.abs() < smallest_normal;
-        (!overflows && !underflows)
-            .then_some(bits)
-            .ok_or(Why::Because(
-                "this number is too large or too small for the operand's format",
-            ))
-    };
-    let single = || {
-        checked(
-            (value as f32).into(),
-            f32::MIN_POSITIVE.into(),
-            (value as f32).to_bits().into(),
-        )
-    };
-    let half = || {
-        let half = f16::from_f64(value);
-        checked(
-            half.to_f64(),
-            f16::MIN_POSITIVE.to_f64(),
-            half.to_bits().into(),
-        )
-    };
+    let misfit = Why::Because("this number is too large or too small for the operand's format");
+    let narrow = |format: FloatFormat| format.narrow(value).ok_or(misfit);
     match number {
         Number::I64 | Number::F64 => Ok(value.to_bits()),
-        Number::B32 => single(),
-        Number::I16 => half().and(single()),
-        Number::F16 | Number::PackedF16 | Number::SplatF16 => half(),
+        Number::B32 => narrow(FloatFormat::SINGLE),
+        Number::I16 => narrow(FloatFormat::HALF).and(narrow(FloatFormat::SINGLE)),
+        Number::F16 | Number::PackedF16 | Number::SplatF16 => narrow(FloatFormat::HALF),
         // The inline constant is 1/(2π) rounded down, and this is how it is spelled.
         Number::Bf16 | Number::PackedBf16 if value == 0.159_154_94 => Ok(BRAIN[8]),
-        Number::Bf16 | Number::PackedBf16 => {
-            let brain = bf16::from_f64(value);
-            checked(
-                brain.to_f64(),
-                bf16::MIN_POSITIVE.to_f64(),
-                brain.to_bits().into(),
-            )
-        }
+        Number::Bf16 | Number::PackedBf16 => narrow(FloatFormat::BRAIN),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads the small parts of a statement: blanks, words, numbers and expressions.
 
 use super::{Expressions, ParseError, Value};
-use crate::Isa;
+use crate::{FloatFormat, Isa};
 use std::ops::Range;
 
 pub type Result<T> = std::result::Result<T, Box<ParseError>>;
@@ -290,17 +290,10 @@ impl<'a> Cursor<'a> {
         {
             return None;
         }
-        let text = |range: Range<usize>| std::str::from_utf8(self.text.get(range)?).ok();
-        let value: f64 = if hex {
-            let digits = self.text[first..fraction]
-                .iter()
-                .filter_map(|&byte| char::from(byte).to_digit(16));
-            let exponent: i16 = text(fraction + 1..end)?.parse().ok()?;
-            let places = fraction.saturating_sub(point + 1).min(1 << 16) as i32;
-            digits.fold(0.0, |all, digit| all * 16.0 + f64::from(digit))
-                * 2f64.powi(i32::from(exponent) - 4 * places)
-        } else {
-            text(start..end)?.parse().ok()?
+        let text = std::str::from_utf8(self.text.get(start..end)?).ok()?;
+        let value = match hex {
+            true => f64::from_bits(FloatFormat::DOUBLE.hexadecimal(text)?),
+            false => text.parse().ok()?,
         };
         self.at = end;
         Some(if negative { -value } else { value })

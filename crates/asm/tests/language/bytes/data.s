@@ -26,6 +26,8 @@ before:
 after:
 later = 2
 
+.float 0x1.000001000000001p0            ;= 0100803f
+
 .subsection 2
 .byte 0xcc
 .text 1
