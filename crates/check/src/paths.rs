@@ -135,9 +135,10 @@ fn needs_value(inst: &Inst, access: &Access) -> bool {
     let accumulates =
         || inst.class() == Class::Matrix || inst.has(Tag::Dot) || inst.mnemonic().contains("mac_");
     // Most messages, and the instructions that only move data between lanes, ignore M0.
+    // Those that set up indexing only keep the part that they do not write.
     let ignores_m0 = || {
         inst.class() == Class::Control
-            || ["permute", "swizzle"]
+            || ["permute", "swizzle", "gpr_idx"]
                 .iter()
                 .any(|word| inst.mnemonic().contains(word))
     };

@@ -161,3 +161,10 @@ fn the_assembler_gets_warnings_of_what_breaks_a_kernel() {
         []
     );
 }
+
+#[test]
+fn writing_part_of_m0_does_not_read_it() {
+    let indexing = "s_set_gpr_idx_on 0, gpr_idx(DST)\ns_set_gpr_idx_off\nv_mov_b32 v3, v0";
+    let text = KERNEL.replacen("v_mov_b32 v3, v0", indexing, 1);
+    assert_eq!((text != KERNEL, rules(&text).as_str()), (true, ""));
+}
