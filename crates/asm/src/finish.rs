@@ -210,8 +210,10 @@ impl Assembler<'_, '_> {
                     request.kernel.as_bytes(),
                     kernels.iter().map(String::as_bytes),
                 );
-                let error = error(0..0, format!("`{}` is not a kernel", request.kernel))
-                    .help("this directive is for kernels only, which have an `.amdhsa_kernel` block or `.amdgpu_hsa_kernel`");
+                let error = error(0..0, format!("`{}` is not a kernel", request.kernel)).help(
+                    "this directive is for kernels only, \
+                     which have an `.amdhsa_kernel` block or `.amdgpu_hsa_kernel`",
+                );
                 self.report_at(request.site, error.maybe_help(nearest));
             }
         }

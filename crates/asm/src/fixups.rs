@@ -188,8 +188,12 @@ impl Assembler<'_, '_> {
         if !self.symbols[symbol].is_defined() {
             return self.undefined(symbol, 0..0);
         }
-        error(0..0, format!("no relocation can subtract the address of `{}` here", self.symbols.shown(symbol)))
-            .help("a label can be subtracted from another of its section, or from any symbol in a field of its own section")
+        let name = self.symbols.shown(symbol);
+        let message = format!("no relocation can subtract the address of `{name}` here");
+        error(0..0, message).help(
+            "a label can be subtracted from another of its section, \
+             or from any symbol in a field of its own section",
+        )
     }
 
     fn relocation_kind(

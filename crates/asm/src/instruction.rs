@@ -191,8 +191,12 @@ impl Assembler<'_, '_> {
         }) {
             return Ok(());
         }
+        let message = format!(
+            "`{label}` has to follow the instruction that reads the program counter, \
+             since addresses count from it"
+        );
         Err(label
-            .error(format!("`{label}` has to follow the instruction that reads the program counter, since addresses count from it"))
+            .error(message)
             .help("move what was put between them below the label"))
     }
 }

@@ -11,7 +11,8 @@ use crate::sections::{Filler, Gap, GapKind, Part, PartId, Position, leb128_size,
 const MOST_ROUNDS: usize = 1000;
 
 impl Gap {
-    /// Its size if it starts at `offset`. A LEB128 number never shrinks and a no-op is never taken back, so that the rounds come to an end.
+    /// Its size if it starts at `offset`. A LEB128 number never shrinks and a no-op is never taken back,
+    /// so that the rounds come to an end.
     fn size_at(&self, offset: u64) -> u64 {
         match self.kind {
             GapKind::Leb128 { signed, .. } => leb128_size(self.value, signed).max(self.size),
@@ -167,6 +168,7 @@ impl Assembler<'_, '_> {
                 0..0,
                 format!("the section is at offset {offset} here, and cannot go back to {value}"),
             )),
+            GapKind::Align { filler, .. } => filler.check_padding(gap.size, 0..0).map(|()| value),
             _ => Ok(value),
         }
     }

@@ -173,8 +173,10 @@ impl Assembler<'_, '_> {
         }
         self.machine.target.ok_or_else(|| {
             self.stop();
-            error(span, "no GPU is named, and this needs one")
-                .help("pass --cpu gfx942, say, or start the file with `.amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"`")
+            error(span, "no GPU is named, and this needs one").help(
+                "pass --cpu gfx942, say, or start the file with \
+                 `.amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"`",
+            )
         })
     }
 

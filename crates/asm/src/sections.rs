@@ -3,11 +3,14 @@
 //! Nearly everything has its size when it is read. What has not (the LEB128 of a later label, say) is a gap:
 //! one placeholder byte, which [`layout`](crate::layout) replaces when the text has ended.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use wavesmith_isa::Inst;
 use wavesmith_object::SectionId;
 use wavesmith_object::elf::SHT_NOBITS;
 
+use crate::diagnostic::{Result, error};
 use crate::expr::{ExprId, Value};
 use crate::source::Site;
 use crate::symbols::SymbolId;
@@ -45,6 +48,17 @@ impl Filler {
             Filler::Pattern { size, .. } => size.into(),
             Filler::Nops => 1,
         }
+    }
+
+    /// Refuses padding that is no whole number of values.
+    pub fn check_padding(self, length: u64, span: Range<usize>) -> Result {
+        let unit = self.unit();
+        if length.is_multiple_of(unit) {
+            return Ok(());
+        }
+        let message =
+            format!("{length} bytes of padding cannot be filled with values of {unit} bytes");
+        Err(error(span, message))
     }
 
     /// Appends `length` bytes. What is short of a whole pattern comes first, as zeros.

@@ -238,7 +238,10 @@ impl Parser<'_> {
             if self.at_indicator(b':') {
                 if !may_open {
                     let error = self.error(self.at, "a second `:` on this line of metadata");
-                    return Err(error.help("put the value in double quotes, or start the inner map on a line of its own"));
+                    return Err(error.help(
+                        "put the value in double quotes, \
+                         or start the inner map on a line of its own",
+                    ));
                 }
                 self.block_map(column, value_start, first)?
             } else {

@@ -115,7 +115,8 @@ impl Assembler<'_, '_> {
                         self.constant_in(cursor, 0..=u32::MAX.into(), "`discriminator`")? as u32
                 }
                 _ => {
-                    let help = "the options are basic_block, prologue_end, epilogue_begin, is_stmt, isa and discriminator";
+                    let help = "the options are basic_block, prologue_end, epilogue_begin, \
+                                is_stmt, isa and discriminator";
                     return Err(key.error(format!("unknown option `{key}`")).help(help));
                 }
             }

@@ -311,13 +311,7 @@ impl Assembler<'_, '_> {
             return Ok(());
         };
         let length = crate::layout::padding(offset, to, most);
-        if !length.is_multiple_of(filler.unit()) {
-            let unit = filler.unit();
-            return Err(error(
-                span,
-                format!("{length} bytes of padding cannot be filled with values of {unit} bytes"),
-            ));
-        }
+        filler.check_padding(length, span.clone())?;
         self.pad(length, filler, span)
     }
 

@@ -269,6 +269,10 @@ impl Assembler<'_, '_> {
             }
             Value::Late(_) => None,
         };
+        if let Builder::KernelCode(_) = block.builder {
+            // A field may be given again, and an earlier value that is still waiting must not come after this one.
+            block.fields.retain(|&(earlier, ..)| earlier != field);
+        }
         block.fields.push((
             field,
             self.site(name.start),
@@ -276,7 +280,8 @@ impl Assembler<'_, '_> {
         ));
         let note = cursor.trailing_note();
         either!(&mut block.builder, builder => {
-            number.map_or(Ok(()), |number| builder.set(field, number)).and_then(|()| builder.note(note))
+            let set = number.map_or(Ok(()), |number| builder.set(field, number));
+            set.and_then(|()| builder.note(note))
         })
         .map_err(|reason| abi_error(span, reason))
     }

@@ -169,7 +169,9 @@ impl Assembler<'_, '_> {
         let nearest = suggestion(name.text, names.chain(self.macros.names()));
         let error = name.error(format!("unknown directive or macro `{name}`"));
         match lower {
-            ".word" | ".dword" | ".half" | ".hword" => error.help("the sizes are `.byte`, `.short`, `.long` and `.quad`"),
+            ".word" | ".dword" | ".half" | ".hword" => {
+                error.help("the sizes are `.byte`, `.short`, `.long` and `.quad`")
+            }
             ".elif" | ".elsif" => error.help("did you mean `.elseif`?"),
             _ if nearest.is_some() && !lower.starts_with(".end_") => {
                 // The lines of a block whose first line is mistyped would each give an error.
@@ -179,7 +181,10 @@ impl Assembler<'_, '_> {
                 error.maybe_help(nearest)
             }
             _ if lower.starts_with(".end_") => name.error(format!("this `{name}` closes no block")),
-            _ if lower.starts_with(".amdhsa_") => error.help("the fields of a descriptor go between `.amdhsa_kernel NAME` and `.end_amdhsa_kernel`"),
+            _ if lower.starts_with(".amdhsa_") => error.help(
+                "the fields of a descriptor go between `.amdhsa_kernel NAME` \
+                 and `.end_amdhsa_kernel`",
+            ),
             _ => error,
         }
     }

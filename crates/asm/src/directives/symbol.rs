@@ -38,10 +38,14 @@ impl Assembler<'_, '_> {
         let error = name.error(format!("`{name}` is already defined"));
         let here = self.site(name.start);
         match self.symbols[symbol].site {
-            Some(first) if first.offset == here.offset => {
-                error.help("each use of a macro or round of a repeat defines it again; put `\\@` or `\\+` in the name, or use a numeric label")
-            }
-            Some(first) => error.help(format!("the first definition is at {}", self.sources.location(first.offset, None))),
+            Some(first) if first.offset == here.offset => error.help(
+                "each use of a macro or round of a repeat defines it again; \
+                 put `\\@` or `\\+` in the name, or use a numeric label",
+            ),
+            Some(first) => error.help(format!(
+                "the first definition is at {}",
+                self.sources.location(first.offset, None)
+            )),
             None => error.help("it has a value from `.set` or from the command line"),
         }
     }

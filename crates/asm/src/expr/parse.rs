@@ -545,8 +545,14 @@ impl Assembler<'_, '_> {
             Problem::Address(None) => error(span, "this expression is not a constant"),
             Problem::Address(Some(symbol)) => {
                 let name = self.symbols.shown(symbol);
-                error(span, format!("the address of `{name}` is not a number that is known here"))
-                    .help("only the distance between two labels of one section is; a linker can add a constant to an address")
+                error(
+                    span,
+                    format!("the address of `{name}` is not a number that is known here"),
+                )
+                .help(
+                    "only the distance between two labels of one section is; \
+                     a linker can add a constant to an address",
+                )
             }
             Problem::Cycle(symbol) => {
                 let name = self.symbols.shown(symbol);

@@ -358,3 +358,15 @@ fn damaged_sources_give_errors_and_never_a_panic() {
         }
     }
 }
+
+#[test]
+fn the_last_value_of_a_kernel_code_field_stands_though_an_earlier_one_comes_late() {
+    let header = |fields: &str| {
+        let text = format!(".amd_kernel_code_t\n{fields}\n.end_amd_kernel_code_t\nlate = 9\n");
+        code(&text, &options("gfx900"))
+    };
+    assert_eq!(
+        header("workitem_vgpr_count = late\nworkitem_vgpr_count = 3"),
+        header("workitem_vgpr_count = 3")
+    );
+}

@@ -426,9 +426,11 @@ pub fn print_version(inst: &Inst, bits: u32, line: &mut Line) {
 
 /// Reads names and numbers joined by `|`, in any parentheses. Anything else is left to the evaluator.
 pub fn read_version(cursor: &mut Cursor) -> Option<u32> {
-    let (start, mut bits) = (cursor.at, 0);
+    let (start, mut bits, mut open) = (cursor.at, 0, 0usize);
     loop {
-        while cursor.eat(b'(') {}
+        while cursor.eat(b'(') {
+            open += 1;
+        }
         let word = cursor.word();
         let number = || {
             std::str::from_utf8(word)
@@ -442,8 +444,10 @@ pub fn read_version(cursor: &mut Cursor) -> Option<u32> {
             break;
         };
         bits |= value;
-        while cursor.eat(b')') {}
-        if cursor.at_end() {
+        while open > 0 && cursor.eat(b')') {
+            open -= 1;
+        }
+        if open == 0 && cursor.at_end() {
             return Some(bits);
         }
         if !cursor.eat(b'|') {

@@ -115,7 +115,8 @@ pub fn read(cursor: &mut Cursor) -> parse::Result<u32> {
                 | argument(cursor, 0, 31, "the distance")? << 5
         }
         _ => {
-            let modes = "the modes are QUAD_PERM, BITMASK_PERM, SWAP, REVERSE, BROADCAST and, from gfx9, FFT and ROTATE";
+            let modes = "the modes are QUAD_PERM, BITMASK_PERM, SWAP, REVERSE, BROADCAST \
+                         and, from gfx9, FFT and ROTATE";
             return Err(cursor
                 .error_at(start, "unknown swizzle mode")
                 .with_help(modes.to_owned()));

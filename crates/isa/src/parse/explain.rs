@@ -7,6 +7,9 @@ use crate::tables::{self, ShapeParts};
 use crate::{Isa, reference};
 use wavesmith_isa_tables::{Allow, Kind, Names, Operand, Variant, Width};
 
+const INLINE_CONSTANTS: &str = "inline constants are -16 to 64, ±0.5, ±1.0, ±2.0 and ±4.0; \
+                                load any other value into a register";
+
 /// The candidate that `name` is most likely a slip for.
 fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let limit = 1 + name.len().min(64) / 5;
@@ -136,48 +139,104 @@ pub fn no_form(
         ))
     };
     let (message, help) = match (mismatch.why, mismatch.operand) {
-        (Why::Deferred, _) => return not_constant(cursor.text, cursor.span_at(start), deferred.unwrap_or(0)),
+        (Why::Deferred, _) => {
+            return not_constant(cursor.text, cursor.span_at(start), deferred.unwrap_or(0));
+        }
         (Why::Kind | Why::NoLiteral, Some(operand)) if deferred.is_some() => {
             let wanted = reference::describe(isa, operand);
-            (format!("`{written}` is not a register or a constant defined above; expected {wanted}"), expected())
+            (
+                format!(
+                    "`{written}` is not a register or a constant defined above; expected {wanted}"
+                ),
+                expected(),
+            )
         }
-        (Why::Kind, Some(operand)) => {
-            (format!("`{written}` cannot stand here; expected {}", reference::describe(isa, operand)), expected())
-        }
+        (Why::Kind, Some(operand)) => (
+            format!(
+                "`{written}` cannot stand here; expected {}",
+                reference::describe(isa, operand)
+            ),
+            expected(),
+        ),
         (Why::Width(count), Some(operand)) => {
             let (message, help) = wrong_width(isa, &written, operand, count);
             (message, help.or_else(expected))
         }
-        (Why::Alignment(2), _) => (format!("`{written}` is not aligned: it must start at an even register"), None),
-        (Why::Alignment(n), _) => (format!("`{written}` is not aligned: it must start at a multiple of {n}"), None),
-        (Why::Range(0, 0), _) => (format!("`{written}` must be 0 here on {}", isa.processor().name), None),
-        (Why::Range(low, high), _) => (format!("`{written}` is out of range: {low} to {high}"), None),
+        (Why::Alignment(2), _) => (
+            format!("`{written}` is not aligned: it must start at an even register"),
+            None,
+        ),
+        (Why::Alignment(n), _) => (
+            format!("`{written}` is not aligned: it must start at a multiple of {n}"),
+            None,
+        ),
+        (Why::Range(0, 0), _) => (
+            format!("`{written}` must be 0 here on {}", isa.processor().name),
+            None,
+        ),
+        (Why::Range(low, high), _) => (
+            format!("`{written}` is out of range: {low} to {high}"),
+            None,
+        ),
         (Why::NoLiteral, _) => (
-            format!("`{written}` needs a literal, which this operand cannot be on {}", isa.processor().name),
-            Some("inline constants are -16 to 64, ±0.5, ±1.0, ±2.0 and ±4.0; load any other value into a register".to_owned()),
+            format!(
+                "`{written}` needs a literal, which this operand cannot be on {}",
+                isa.processor().name
+            ),
+            Some(INLINE_CONSTANTS.to_owned()),
         ),
         (Why::OperandCount, _) => {
-            let (wanted, got) = (isa.shape_of(mismatch.form).positional_count, statement.argument_count);
-            let extra = statement.arguments().get(usize::from(wanted)).filter(|extra| extra.what == What::Deferred);
+            let (wanted, got) = (
+                isa.shape_of(mismatch.form).positional_count,
+                statement.argument_count,
+            );
+            let extra = statement
+                .arguments()
+                .get(usize::from(wanted))
+                .filter(|extra| extra.what == What::Deferred);
             let slip = extra.and_then(|_| did_you_mean(&written, modifiers_of(isa, statement)));
-            (format!("`{mnemonic}` takes {wanted} operands, not {got}"), slip.or_else(expected))
+            (
+                format!("`{mnemonic}` takes {wanted} operands, not {got}"),
+                slip.or_else(expected),
+            )
         }
         (Why::ModifierNotTaken, _) => modifier_not_taken(isa, statement, mnemonic, &written),
         (Why::ModifierMissing, _) => {
             let modifiers = isa.shape_of(mismatch.form).modifiers().iter();
-            let given = |m: &&Operand| statement.modifiers().iter().any(|given| given.key == m.role);
-            let missing: Vec<_> = modifiers.filter(|m| m.allows(Allow::Required) && !given(m)).map(needed_modifier).collect();
-            (format!("with these operands `{mnemonic}` needs {}", missing.join(" and ")), expected())
+            let given = |m: &&Operand| {
+                statement
+                    .modifiers()
+                    .iter()
+                    .any(|given| given.key == m.role)
+            };
+            let missing: Vec<_> = modifiers
+                .filter(|m| m.allows(Allow::Required) && !given(m))
+                .map(needed_modifier)
+                .collect();
+            (
+                format!(
+                    "with these operands `{mnemonic}` needs {}",
+                    missing.join(" and ")
+                ),
+                expected(),
+            )
         }
         (Why::Note(field), _) => (
-            format!("the note's `{field}` does not fit this instruction: the field is missing, too narrow, or set by the text"),
+            format!(
+                "the note's `{field}` does not fit this instruction: \
+                 the field is missing, too narrow, or set by the text"
+            ),
             Some("after an edit, delete the part of the note that no longer applies".to_owned()),
         ),
-        (Why::Absent, _) => (format!("{} has no register `{written}`", isa.processor().name), None),
+        (Why::Absent, _) => (
+            format!("{} has no register `{written}`", isa.processor().name),
+            None,
+        ),
         (Why::Because(reason), _) => (reason.to_owned(), None),
-        (Why::OtherForm | Why::Kind | Why::Width(_), _) => {
-            (format!("these modifiers do not go with these operands of `{mnemonic}`"), expected())
-        }
+        (Why::OtherForm | Why::Kind | Why::Width(_), _) => (
+            format!("these modifiers do not go with these operands of `{mnemonic}`"),
+            expected(),
+        ),
     };
     let mut error = cursor.error_at(start, message).with_help(help);
     error.deferred = deferred.filter(|_| mismatch.why == Why::NoLiteral);

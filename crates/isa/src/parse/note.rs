@@ -68,7 +68,9 @@ impl Note {
                     self.literal_high = Some(cursor.integer_in(0, 0xffff, "half a literal")? as u16)
                 }
                 b"literal_size" => {
-                    let size = Some(cursor.integer()? as u32).filter(|size| matches!(size, 4 | 8));
+                    let size = u32::try_from(cursor.integer()?)
+                        .ok()
+                        .filter(|size| matches!(size, 4 | 8));
                     self.literal_size = Some(
                         size.ok_or_else(|| cursor.error_at(at, "a literal has 4 or 8 bytes"))?,
                     );

@@ -134,7 +134,10 @@ macro_rules! number {
             fn parse(text: Option<Vec<u8>>) -> Result<Self> {
                 let text = String::parse(text)?;
                 let number = parse_number(&text).and_then(|number| number.try_into().ok());
-                number.ok_or_else(|| mistake(format!("expected a number from {} to {:#x}, found `{text}`", Self::MIN, Self::MAX)))
+                number.ok_or_else(|| {
+                    let (least, most) = (Self::MIN, Self::MAX);
+                    mistake(format!("expected a number from {least} to {most:#x}, found `{text}`"))
+                })
             }
 
             fn print(&self, out: &mut Vec<u8>) {
@@ -209,7 +212,10 @@ macro_rules! options {
             fn set(&mut self, word: Word) -> Result<()> {
                 match &*String::from_utf8_lossy(&word.text) {
                     $($key => self.$field = Some(Value::parse(word.value)?),)*
-                    other => return Err(mistake(format!("unknown key `{other}`; this note takes {}", [$($key),*].join(", ")))),
+                    other => {
+                        let keys = [$($key),*].join(", ");
+                        return Err(mistake(format!("unknown key `{other}`; this note takes {keys}")));
+                    }
                 }
                 Ok(())
             }
