@@ -268,8 +268,8 @@ impl Layout {
     }
 }
 
-/// Whether a fix can consist of this instruction: a wait, a no-op, or a move that changes nothing.
-fn is_filler(inst: &Inst) -> bool {
+/// Whether a fix can consist of this instruction: a wait, a no-op, a priority, or a move that changes nothing.
+pub(crate) fn is_filler(inst: &Inst) -> bool {
     let (mut written, mut read) = (None, None);
     inst.accesses(|access| match access.role {
         Role::Destination => written = Some(access.registers),
@@ -277,5 +277,6 @@ fn is_filler(inst: &Inst) -> bool {
         _ => {}
     });
     matches!(Kind::of(inst), Kind::Wait | Kind::Nop)
-        || inst.mnemonic().ends_with("_mov_b32") && written == read
+        || inst.mnemonic() == "s_setprio"
+        || matches!(inst.mnemonic(), "v_mov_b32" | "s_mov_b32" | "s_mov_b64") && written == read
 }

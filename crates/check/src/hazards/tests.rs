@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use super::description::cases;
 use super::{Table, Violation, find};
+use crate::fix::is_filler;
 use crate::flow_of;
 use wavesmith_asm::{NoFiles, Options, assemble};
+use wavesmith_isa::Isa;
 use wavesmith_program::Program;
 use wavesmith_target::{Processor, Target};
 
@@ -81,6 +83,25 @@ fn each_case_fails_one_short_and_passes_at_the_exact_distance() {
         untried.is_empty(),
         "these lines of hazards.rules have no example: {untried:?}"
     );
+}
+
+#[test]
+fn every_fix_is_one_that_can_be_applied() {
+    for processor in Processor::all() {
+        let target = Target::new(processor);
+        let fixes = Table::new(&target)
+            .cases
+            .into_iter()
+            .filter_map(|case| case.fix);
+        for line in fixes.flat_map(|fix| fix.split("; ")) {
+            let inst = Isa::new(&target).assemble(line);
+            assert!(
+                inst.is_ok_and(|inst| is_filler(&inst)),
+                "{}: {line}",
+                processor.name
+            );
+        }
+    }
 }
 
 #[test]
