@@ -75,7 +75,7 @@ impl<'a> Document<'a> {
         if source.len() > Self::MAX_SOURCE {
             return Err(Error::new("the metadata is larger than 1 GiB"));
         }
-        let mut nodes = Vec::with_capacity((source.len() / 7).min(1 << 20) + 8);
+        let mut nodes = Vec::with_capacity((source.len() / 7).min(1 << 10) + 8);
         nodes.push(Node {
             value: Value::Empty,
             tag: Tag::None,

@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 const FIXMAP: u8 = 0x80;
 const FIXARRAY: u8 = 0x90;
 pub(super) const FIXSTR: u8 = 0xa0;
+pub(crate) const LIST_OF_ONE: u8 = FIXARRAY | 1;
 const NIL: u8 = 0xc0;
 const FALSE: u8 = 0xc2;
 const TRUE: u8 = 0xc3;
@@ -139,6 +140,27 @@ pub(crate) fn read_prefix(bytes: &[u8], limit: usize) -> Result<(Document<'_>, &
     };
     reader.document.root = reader.value(1)?;
     Ok((reader.document, &bytes[reader.at..]))
+}
+
+/// For a small map whose first value is a list under `key`, all in their shortest forms: the bytes before the list,
+/// the number of its items, and the bytes from the first one on.
+pub(crate) fn leading_list<'a>(bytes: &'a [u8], key: &str) -> Option<(&'a [u8], u32, &'a [u8])> {
+    let (head, list) = bytes.split_at_checked(2 + key.len())?;
+    let is_small_map = (FIXMAP + 1..FIXARRAY).contains(&head[0]);
+    (is_small_map && head[1] == FIXSTR | key.len() as u8 && head.ends_with(key.as_bytes()))
+        .then_some(())?;
+    match *list {
+        [marker @ FIXARRAY..FIXSTR, ref items @ ..] => {
+            Some((head, (marker - FIXARRAY).into(), items))
+        }
+        [ARRAY16, a, b, ref items @ ..] if a > 0 || b >= 16 => {
+            Some((head, u32::from_be_bytes([0, 0, a, b]), items))
+        }
+        [ARRAY32, a, b, c, d, ref items @ ..] if a | b > 0 => {
+            Some((head, u32::from_be_bytes([a, b, c, d]), items))
+        }
+        _ => None,
+    }
 }
 
 struct Reader<'a> {

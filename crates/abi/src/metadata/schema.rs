@@ -104,6 +104,11 @@ pub(crate) const HSA: Schema = Schema {
     ]),
 };
 
+pub(crate) const KERNEL_OF_HSA: Schema = Schema {
+    open: true,
+    root: Map(HSA_KERNEL),
+};
+
 const HSA_KERNEL: &[Key] = &[
     required(".name", Text),
     required(".symbol", Text),

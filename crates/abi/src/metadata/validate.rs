@@ -117,7 +117,12 @@ impl Validator<'_, '_> {
         let mut entry = self.document.first_entry(map);
         while let Some((key, value)) = entry {
             let text = self.document.text(key).unwrap_or_default();
-            match keys.iter().position(|known| known.name.as_bytes() == text) {
+            // The last byte tells most keys of one length apart, without a call.
+            let is_it = |known: &Key| {
+                let name = known.name.as_bytes();
+                name.len() == text.len() && name.last() == text.last() && name == text
+            };
+            match keys.iter().position(is_it) {
                 Some(index) if seen >> index & 1 != 0 => {
                     return Err(repeated_key(self.document, key));
                 }

@@ -27,17 +27,33 @@ pub(crate) struct Findings {
     pub raw: bool,
 }
 
+impl std::ops::BitOrAssign for Findings {
+    fn bitor_assign(&mut self, other: Findings) {
+        self.unsorted |= other.unsorted;
+        self.raw |= other.raw;
+    }
+}
+
 /// Writes the document between `---` and `...`.
 pub(crate) fn write(document: &Document, style: Style, out: &mut Vec<u8>) -> Result<Findings> {
-    let mut writer = Writer {
-        document,
-        style,
-        out,
-        findings: Findings::default(),
-    };
+    let mut writer = Writer::new(document, style, out);
     push_str(writer.out, "---");
     writer.value(document.root, 0, false)?;
     push_str(writer.out, "...\n");
+    Ok(writer.findings)
+}
+
+/// Writes the document as an item of a list whose dashes have this `indent`.
+pub(crate) fn write_item(
+    document: &Document,
+    style: Style,
+    indent: usize,
+    out: &mut Vec<u8>,
+) -> Result<Findings> {
+    let mut writer = Writer::new(document, style, out);
+    writer.indent(indent);
+    writer.out.push(b'-');
+    writer.value(document.root, indent + 2, true)?;
     Ok(writer.findings)
 }
 
@@ -74,7 +90,16 @@ fn needs_no_quotes(text: &[u8]) -> bool {
             .fold(true, |plain, &byte| plain & PLAIN[usize::from(byte)])
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(document: &'a Document<'a>, style: Style, out: &'a mut Vec<u8>) -> Writer<'a> {
+        Writer {
+            document,
+            style,
+            out,
+            findings: Findings::default(),
+        }
+    }
+
     #[inline]
     fn indent(&mut self, indent: usize) {
         // A copy of fixed size takes no call.

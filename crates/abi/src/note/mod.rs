@@ -2,6 +2,7 @@
 
 mod assemble;
 mod habits;
+mod kernels;
 mod print;
 
 pub use assemble::{NoteAssembler, Operand};

@@ -2,6 +2,7 @@
 
 use super::assemble::{has_xnack_twin, isa_version, without_comment_lines};
 use super::habits::Habits;
+use super::kernels::{self, Shortened};
 use super::*;
 use crate::metadata::msgpack::{self, KeyOrder};
 use crate::metadata::validate::{Mode, validate};
@@ -51,62 +52,22 @@ impl Note<'_> {
     }
 
     fn print_message_pack(&self, options: PrintOptions, out: &mut Vec<u8>) -> Result<()> {
-        let (mut document, rest) = msgpack::read_prefix(&self.desc, DEFAULT_NESTING)?;
-        let is_pal = options.pal || pal::is_pal(&document);
-        let mode = if options.portable {
-            Mode::Portable
-        } else {
-            Mode::Strict
-        };
-        let validity = validate(
-            &mut document,
-            if is_pal { &schema::PAL } else { &schema::HSA },
-            mode,
-        );
-        let mut habits = Habits {
-            unchecked: validity.is_err(),
-            own_registers: is_pal
-                && (validity.is_err()
-                    || pal::registers(&document).is_none()
-                    || !pal::named_registers(&document).is_empty()),
-            suffix: rest.to_vec(),
-            ..Habits::default()
-        };
-        if rest.len() > MAX_SUFFIX {
-            return Err(Error::new(format!(
-                "{} bytes follow the MessagePack metadata",
-                rest.len()
-            )));
-        }
-        if options.portable && (habits.unchecked || habits.own_registers) {
-            return Err(Error::new(
-                "llvm-mc 22 would refuse or change this metadata",
-            ));
-        }
-        let directive = if is_pal {
-            NoteDirective::PalMetadata
-        } else {
-            NoteDirective::Metadata
-        };
-        open(directive, out);
-        let body = out.len();
+        let start = out.len();
         out.reserve(2 * self.desc.len());
-        let style = yaml_write::Style {
-            portable: options.portable,
-            hexadecimal: is_pal,
-        };
-        let findings = yaml_write::write(&document, style, out)?;
-        habits.unchecked |= findings.raw;
-        if findings.unsorted || findings.raw {
-            if options.portable {
-                // llvm-mc sorts the keys itself, but refuses one that is repeated.
-                msgpack::write(&document, KeyOrder::Sorted)?;
+        // Only the whole shows what llvm-mc would refuse, and PAL's has no list of kernels.
+        if !options.portable && !options.pal {
+            let style = yaml_write::Style {
+                portable: false,
+                hexadecimal: false,
+            };
+            if let Some(shortened) = kernels::print_earlier(&self.desc, style, Mode::Strict, out)
+                && print_document(&shortened.bytes, Some(&shortened), options, start, out).is_ok()
+            {
+                return Ok(());
             }
-            habits.order = KeyOrder::AsWritten;
+            out.truncate(start);
         }
-        out.splice(body..body, habits_line(&habits));
-        close(directive, out);
-        Ok(())
+        print_document(&self.desc, None, options, start, out)
     }
 
     fn print_runtime_metadata(&self, out: &mut Vec<u8>) -> Result<()> {
@@ -227,6 +188,78 @@ impl Note<'_> {
         out.push(b'\n');
         Some(())
     }
+}
+
+/// Writes the directive for MessagePack metadata. The text of `earlier` kernels is in `out` already, from `start` on.
+fn print_document(
+    desc: &[u8],
+    earlier: Option<&Shortened>,
+    options: PrintOptions,
+    start: usize,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let (mut document, rest) = msgpack::read_prefix(desc, DEFAULT_NESTING)?;
+    let is_pal = options.pal || pal::is_pal(&document);
+    let mode = if options.portable {
+        Mode::Portable
+    } else {
+        Mode::Strict
+    };
+    let validity = validate(
+        &mut document,
+        if is_pal { &schema::PAL } else { &schema::HSA },
+        mode,
+    );
+    let mut habits = Habits {
+        unchecked: validity.is_err() || earlier.is_some_and(|earlier| !earlier.is_valid),
+        own_registers: is_pal
+            && (validity.is_err()
+                || pal::registers(&document).is_none()
+                || !pal::named_registers(&document).is_empty()),
+        suffix: rest.to_vec(),
+        ..Habits::default()
+    };
+    if rest.len() > MAX_SUFFIX {
+        return Err(Error::new(format!(
+            "{} bytes follow the MessagePack metadata",
+            rest.len()
+        )));
+    }
+    if options.portable && (habits.unchecked || habits.own_registers) {
+        return Err(Error::new(
+            "llvm-mc 22 would refuse or change this metadata",
+        ));
+    }
+    let directive = if is_pal {
+        NoteDirective::PalMetadata
+    } else {
+        NoteDirective::Metadata
+    };
+    let style = yaml_write::Style {
+        portable: options.portable,
+        hexadecimal: is_pal,
+    };
+    let mut findings = yaml_write::write(&document, style, out)?;
+    if let Some(earlier) = earlier {
+        if is_pal || !earlier.join(out) {
+            return Err(Error::new("the kernels cannot be printed apart"));
+        }
+        findings |= earlier.findings;
+    }
+    habits.unchecked |= findings.raw;
+    if findings.unsorted || findings.raw {
+        if options.portable {
+            // llvm-mc sorts the keys itself, but refuses one that is repeated.
+            msgpack::write(&document, KeyOrder::Sorted)?;
+        }
+        habits.order = KeyOrder::AsWritten;
+    }
+    let mut opening = Vec::new();
+    open(directive, &mut opening);
+    opening.extend(habits_line(&habits));
+    out.splice(start..start, opening);
+    close(directive, out);
+    Ok(())
 }
 
 /// A string that needs no escapes, in quotes.

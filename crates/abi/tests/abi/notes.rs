@@ -205,6 +205,41 @@ fn other_producers_habits_get_notes_and_tags() {
     }
 }
 
+#[test]
+fn a_habit_in_any_of_several_kernels_gets_its_note() {
+    let (head, kernel) = HSA.split_at(HSA.find("  - .name").unwrap());
+    for count in [2, 15, 16, 17] {
+        let plain = block(
+            ".amdgpu_metadata",
+            &(head.to_owned() + &kernel.repeat(count)),
+        )
+        .unwrap()
+        .0;
+        let mut portable = Vec::new();
+        let options = PrintOptions {
+            portable: true,
+            pal: false,
+        };
+        plain.print(options, &mut portable).unwrap();
+        assert_eq!(round_trip(&plain).as_bytes(), portable);
+
+        for (from, to, mark) in [
+            (&b"\xa5.name\xa1k"[..], &b"\xa5.name\x01"[..], "schema=off"),
+            (b"\xa5.name\xa1k", b"\xa5.name\xa1\xff", "!raw"),
+            (b"\xa5.args", b"\xa5.zzzz", "order=source"),
+        ] {
+            let places = plain.desc.windows(from.len()).enumerate();
+            for (at, _) in places.filter(|(_, bytes)| *bytes == from) {
+                let changed = [&plain.desc[..at], to, &plain.desc[at + from.len()..]].concat();
+                assert!(
+                    round_trip(&note("AMDGPU", 32, &changed)).contains(mark),
+                    "{mark} at {at}"
+                );
+            }
+        }
+    }
+}
+
 fn random_value(random: &mut fastrand::Rng, depth: u8, is_key: bool, out: &mut Vec<u8>) {
     const STRINGS: [&str; 14] = [
         "",

@@ -1,0 +1,57 @@
+//! Prints the kernels of HSA metadata one at a time. A document takes four times the room of its bytes, and a
+//! library's can list a hundred thousand kernels.
+
+use crate::metadata::document::Document;
+use crate::metadata::validate::{Mode, validate};
+use crate::metadata::yaml_write::{self, Findings, Style};
+use crate::metadata::{DEFAULT_NESTING, msgpack, schema};
+
+/// How the text of the whole starts when its first key is the list.
+const OPENING: &[u8] = b"---\namdhsa.kernels:\n";
+/// A kernel is inside the list, which is inside the map of everything.
+const DEPTH: usize = 2;
+
+/// Metadata all of whose kernels but the last have been printed.
+pub(super) struct Shortened {
+    /// The same metadata with only that kernel, and whatever follows it in the note.
+    pub bytes: Vec<u8>,
+    pub findings: Findings,
+    pub is_valid: bool,
+    printed: std::ops::Range<usize>,
+}
+
+/// Appends the text of the earlier kernels. Gives nothing, and may have appended some, unless the metadata starts
+/// with a list of several, as compilers write it.
+pub(super) fn print_earlier(
+    desc: &[u8],
+    style: Style,
+    mode: Mode,
+    out: &mut Vec<u8>,
+) -> Option<Shortened> {
+    let (head, count, mut rest) = msgpack::leading_list(desc, "amdhsa.kernels")?;
+    let (start, mut findings, mut is_valid) = (out.len(), Findings::default(), true);
+    for _ in 0..count.checked_sub(1)? {
+        let mut kernel: Document;
+        (kernel, rest) = msgpack::read_prefix(rest, DEFAULT_NESTING - DEPTH).ok()?;
+        is_valid &= validate(&mut kernel, &schema::KERNEL_OF_HSA, mode).is_ok();
+        findings |= yaml_write::write_item(&kernel, style, DEPTH, out).ok()?;
+    }
+    Some(Shortened {
+        bytes: [head, &[msgpack::LIST_OF_ONE], rest].concat(),
+        findings,
+        is_valid,
+        printed: start..out.len(),
+    })
+}
+
+impl Shortened {
+    /// Once the text of `bytes` follows that of the earlier kernels, puts its opening before them.
+    /// False if the list has not come out as lines.
+    pub fn join(&self, out: &mut [u8]) -> bool {
+        let opens = out[self.printed.end..].starts_with(OPENING);
+        if opens {
+            out[self.printed.start..self.printed.end + OPENING.len()].rotate_right(OPENING.len());
+        }
+        opens
+    }
+}
