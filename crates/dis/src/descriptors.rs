@@ -1,6 +1,8 @@
 //! Kernel descriptors as `.amdhsa_kernel` blocks, where a block gives back the same bytes and symbols.
 
-use foldhash::HashSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::marks::Mark;
 use crate::names::{Label, Names};
@@ -19,7 +21,7 @@ const CACHE_LINE: u64 = 128;
 pub(crate) struct Block {
     kernel: SymbolId,
     /// The lines between the opening and the closing directive.
-    fields: Vec<u8>,
+    fields: Arc<[u8]>,
 }
 
 pub(crate) struct Entry {
@@ -38,7 +40,7 @@ pub(crate) struct Descriptors {
 
 impl Descriptors {
     pub fn new(program: &Program, names: &Names, version: Option<u8>) -> Descriptors {
-        let mut all = Descriptors::default();
+        let (mut all, mut printed) = (Descriptors::default(), Printed::default());
         for &descriptor in program.descriptors() {
             if all.entries.last().is_some_and(|last| {
                 last.descriptor
@@ -48,7 +50,7 @@ impl Descriptors {
             }) {
                 continue;
             }
-            let block = block(program, names, &descriptor, version);
+            let block = block(program, names, &descriptor, version, &mut printed);
             if let Ok(block) = &block {
                 all.defined.insert(descriptor.symbol);
                 // The block gives the descriptor the kernel's visibility, and only then makes a default kernel protected.
@@ -103,20 +105,48 @@ fn decode(program: &Program, descriptor: &Descriptor) -> Option<KernelDescriptor
     ))
 }
 
+/// The lines of the descriptors so far, by their bytes without the entry offset. The instances of a template share many.
+#[derive(Default)]
+struct Printed {
+    known: HashMap<[u8; SIZE as usize], Arc<[u8]>>,
+    text: Vec<u8>,
+}
+
+impl Printed {
+    fn fields(
+        &mut self,
+        program: &Program,
+        descriptor: &Descriptor,
+        version: u8,
+    ) -> Result<Arc<[u8]>, String> {
+        let mut bytes = *program.bytes_at(descriptor.at).ok_or("it is cut short")?;
+        bytes[(descriptor.entry_field().offset - descriptor.at.offset) as usize..][..8].fill(0);
+        if let Some(fields) = self.known.get(&bytes) {
+            return Ok(fields.clone());
+        }
+        self.text.clear();
+        KernelDescriptor::from_bytes(&bytes, program.target())
+            .print(version, &mut self.text)
+            .map_err(|error| error.message)?;
+        Ok(self
+            .known
+            .entry(bytes)
+            .or_insert(self.text[..].into())
+            .clone())
+    }
+}
+
 fn block(
     program: &Program,
     names: &Names,
     descriptor: &Descriptor,
     version: Option<u8>,
+    printed: &mut Printed,
 ) -> Result<Block, String> {
     let version = version
         .filter(|&version| version >= 3)
         .ok_or("only code object v3 and later for HSA have the directive")?;
-    let mut fields = Vec::with_capacity(2048);
-    decode(program, descriptor)
-        .ok_or("it is cut short")?
-        .print(version, &mut fields)
-        .map_err(|error| error.message)?;
+    let fields = printed.fields(program, descriptor, version)?;
     let symbol = program.image().symbol(descriptor.symbol);
     if symbol.size != SIZE
         || symbol.kind != STT_OBJECT

@@ -6,7 +6,7 @@ const DIGITS: &[u8; 16] = b"0123456789abcdef";
 pub(crate) trait Text {
     fn put(&mut self, text: impl AsRef<[u8]>) -> &mut Self;
     fn decimal(&mut self, value: u64) -> &mut Self;
-    /// At least `width` digits, without `0x`.
+    /// At least `width` digits, which is at most 16, without `0x`.
     fn hex(&mut self, value: u64, width: u32) -> &mut Self;
     /// `+N` or `-N`, and nothing for zero.
     fn addend(&mut self, value: i64) -> &mut Self;
@@ -37,11 +37,13 @@ impl Text for Vec<u8> {
     #[inline]
     fn hex(&mut self, value: u64, width: u32) -> &mut Self {
         let count = (64 - value.leading_zeros()).div_ceil(4).max(width).max(1);
-        self.extend(
-            (0..count)
-                .rev()
-                .map(|digit| DIGITS[(value >> (4 * digit) & 15) as usize]),
-        );
+        let mut digits = [0; 16];
+        for (index, digit) in digits[..count as usize].iter_mut().rev().enumerate() {
+            *digit = DIGITS[(value >> (4 * index) & 15) as usize];
+        }
+        // A copy of fixed size takes no call.
+        let end = self.len() + count as usize;
+        self.put(digits).truncate(end);
         self
     }
 

@@ -219,6 +219,8 @@ impl<'a> Loaded<'a> {
         };
         let (symtab, dynsym) = (read(Table::Symtab)?, read(Table::Dynsym)?);
         self.image.symbols.reserve(symtab.len().max(dynsym.len()));
+        self.symtab.reserve(symtab.len());
+        self.dynsym.reserve(dynsym.len());
         for (index, symbol) in symtab.into_iter().enumerate() {
             let id = if index == 0 {
                 None
