@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::annotate::Annotations;
 use crate::data::Look;
-use crate::memo::Memo;
+use crate::memo::{Lines, Memo};
 use crate::names::Naming;
 use crate::padding::{KERNEL_ALIGNMENT, preload_gap};
 use crate::printer::Printer;
@@ -16,6 +16,14 @@ use wavesmith_program::{Field, Form, Function, Item, Reference};
 
 /// What assemblers leave in a branch that the linker is to fill in.
 const UNRESOLVED_BRANCH: i32 = -4;
+
+/// How the instructions of one function are printed.
+#[derive(Clone, Copy)]
+struct Context<'c> {
+    isa: Isa,
+    style: Style,
+    annotations: Option<&'c Annotations>,
+}
 
 impl Printer<'_> {
     /// A function with the padding after it, up to `next` or else to the end of the section.
@@ -117,34 +125,45 @@ impl Printer<'_> {
             Style::Exact
         };
         let mut items = self.listing.program.items_in(self.section, range, isa);
+        let context = &Context {
+            isa,
+            style,
+            annotations: annotations.as_ref(),
+        };
+        let lines = memo.for_wave_size(isa.wave_size());
         loop {
-            let mut stop = self.next_stop();
-            let other = items.visit_code(|offset, code| {
-                let mut reference = None;
-                if stop <= offset {
-                    // What is no instruction prints its own marks.
-                    isa.decode(code).ok()?;
-                    self.open(offset);
-                    reference = self
-                        .fields
-                        .first()
-                        .filter(|field| field.site.offset == offset);
-                    stop = self.next_stop();
+            // Up to here, an instruction's line depends on its bytes alone.
+            let bare_until = |printer: &Self| {
+                if annotations.is_some() {
+                    0
+                } else {
+                    printer.next_stop()
                 }
-                let is_bare = reference.is_none() && annotations.is_none();
-                if is_bare && let Some(size) = memo.copy(code, isa.wave_size(), self.out) {
-                    return Some(size);
-                }
-                let Ok(inst) = &isa.decode(code) else {
-                    return None;
-                };
-                let line = self.out.len();
-                self.instruction(offset, inst, reference, style, annotations.as_ref());
-                if is_bare {
-                    memo.keep(inst, &self.out[line..]);
-                }
-                Some(inst.size())
-            });
+            };
+            let mut stop = bare_until(self);
+            let other = items.visit_code(
+                #[inline(always)]
+                |offset, code| {
+                    if stop <= offset {
+                        // What is no instruction prints its own marks.
+                        isa.decode(code).ok()?;
+                        self.open(offset);
+                        let reference = self
+                            .fields
+                            .first()
+                            .filter(|field| field.site.offset == offset);
+                        if reference.is_some() || annotations.is_some() {
+                            let size = self.marked_instruction(offset, code, reference, context);
+                            stop = bare_until(self);
+                            return size;
+                        }
+                        stop = bare_until(self);
+                    }
+                    lines
+                        .copy(code, self.out)
+                        .or_else(|| self.bare_instruction(offset, code, context, lines))
+                },
+            );
             match other {
                 Some((offset, Item::Data(size))) => self.data(offset..offset + size as u64),
                 Some((offset, item)) => {
@@ -155,15 +174,44 @@ impl Printer<'_> {
         }
     }
 
-    #[inline(always)]
-    fn instruction(
+    /// Prints and remembers the instruction at the start of `code`, if there is one, and gives its size.
+    #[inline(never)]
+    fn bare_instruction(
         &mut self,
         offset: u64,
-        inst: &Inst,
+        code: &[u8],
+        context: &Context,
+        lines: &mut Lines,
+    ) -> Option<usize> {
+        let Ok(inst) = &context.isa.decode(code) else {
+            return None;
+        };
+        let line = self.out.len();
+        self.out.push(b'\t');
+        match inst.branch_offset() {
+            Some(distance) => self.branch(offset, inst, distance, context.style),
+            None => inst.print(context.style, self.out),
+        }
+        self.out.push(b'\n');
+        lines.keep(inst, &self.out[line..]);
+        Some(inst.size())
+    }
+
+    /// The same for one that has a reference or annotations, and is not remembered.
+    #[inline(never)]
+    fn marked_instruction(
+        &mut self,
+        offset: u64,
+        code: &[u8],
         reference: Option<&Reference>,
-        style: Style,
-        annotations: Option<&Annotations>,
-    ) {
+        context: &Context,
+    ) -> Option<usize> {
+        let Context {
+            isa,
+            style,
+            annotations,
+        } = *context;
+        let inst = &isa.decode(code).ok()?;
         self.out.push(b'\t');
         let line = self.out.len();
         let mut leftover = None;
@@ -184,6 +232,7 @@ impl Printer<'_> {
         if let Some((reference, field)) = leftover {
             self.relocation(&reference, field, offset + inst.size() as u64);
         }
+        Some(inst.size())
     }
 
     fn branch(&mut self, offset: u64, inst: &Inst, distance: i32, style: Style) {

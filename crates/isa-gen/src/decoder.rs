@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::tables::Tables;
-use wavesmith_isa_tables::{Bucket, Link, Piece, Shape, Trait, Words};
+use wavesmith_isa_tables::{Bucket, Flow, Link, Piece, Shape, Tag, Trait, Words};
 
 /// The bits that choose a form.
 pub struct Pattern<'a> {
@@ -38,6 +38,9 @@ impl Pattern<'_> {
             || shape.has(Trait::DualX)
             || shape.constant_words != 0
             || shape.extra_words.width != 0;
+        let uses_counter = shape.flow != Flow::Next as u8
+            || shape.tags >> Tag::GetPc as u32 & 1 != 0
+            || self.name.ends_with("_pc_rel");
         Link {
             mask: self.mask.first_pair(),
             value: self.value.first_pair() & self.mask.first_pair(),
@@ -46,7 +49,8 @@ impl Pattern<'_> {
             shape: self.shape_index,
             words: if irregular { 0 } else { shape.words },
             ninth_bits: -i8::from(wide),
-            usual: u8::from(!irregular && shape.words == usual_words),
+            flags: Link::USUAL_LENGTH * u8::from(!irregular && shape.words == usual_words)
+                + Link::SIMPLE * u8::from(!irregular && !uses_counter),
             deep: u8::from(self.mask.0[2..].iter().any(|&word| word != 0)),
         }
     }
@@ -78,6 +82,25 @@ fn shortcut(chain: &[Link]) -> Option<Link> {
         value: general.value | bit & !first.value,
         ..*general
     })
+}
+
+/// A form is not simple if its bytes can be the start of one that is tried earlier.
+fn mark_shadowed(chain: &mut [Link]) {
+    for index in 0..chain.len() {
+        let link = chain[index];
+        let own = if link.words == 1 {
+            u32::MAX.into()
+        } else {
+            u64::MAX
+        };
+        let shadows = |earlier: &Link| {
+            (earlier.value ^ link.value) & earlier.mask & link.mask & own == 0
+                && (earlier.deep != 0 || earlier.mask & !own != 0)
+        };
+        if chain[..index].iter().any(shadows) {
+            chain[index].flags &= !Link::SIMPLE;
+        }
+    }
 }
 
 /// One bucket for each value of the top nine bits.
@@ -123,6 +146,7 @@ pub fn bucket(mut patterns: Vec<&Pattern>, free: u32, tables: &mut Tables) -> Re
         let mut links: Vec<_> = chain.iter().map(|p| p.link(words)).collect();
         let known = chain.iter().filter(|p| !p.fallback).count();
         links.splice(..0, shortcut(&links[..known]));
+        mark_shadowed(&mut links);
         links.push(Link::default());
         slots.push(tables.links.add(&links).start);
     }

@@ -116,8 +116,14 @@ pub struct Link {
     pub deep: u8,
     /// All ones if those fields have a ninth bit, which is set for a VGPR.
     pub ninth_bits: i8,
+    pub flags: u8,
+}
+
+impl Link {
     /// `words` is the same as in its bucket.
-    pub usual: u8,
+    pub const USUAL_LENGTH: u8 = 1;
+    /// It goes on to the next instruction, does nothing with the program counter, and is the same whatever follows it.
+    pub const SIMPLE: u8 = 2;
 }
 
 /// One instruction in one encoding.

@@ -66,7 +66,7 @@ impl Isa {
         let literals =
             (pair & starts.wrapping_mul(0x7f)).wrapping_add(starts) & starts << 7 & !vgprs;
         // The bucket's length is there sooner than the link, so the next instruction need not wait for that.
-        let extent = match link.usual != 0 && literals == 0 {
+        let extent = match link.flags & Link::USUAL_LENGTH != 0 && literals == 0 {
             true => Extent::of(bucket.words, 0),
             // 255 asks for a literal of one word, on every GPU.
             false if link.words != 0 && literals & !(pair << 8) == 0 => {
@@ -84,6 +84,7 @@ impl Isa {
                 length: extent.length,
                 literal_words: extent.literal_words,
                 isa: self,
+                simple: link.flags & Link::SIMPLE != 0,
                 spelling: Spelling::default(),
             }),
             _ => Err(Undecodable {
@@ -161,7 +162,6 @@ fn first_link(bucket: &Bucket, words: &Words) -> usize {
 
 impl Inst {
     /// Whether the same bytes are the start of another instruction when certain others follow, as a scale load is.
-    #[inline]
     pub(crate) fn may_start_another(&self) -> bool {
         let bucket = &self.isa.gpu().buckets[(self.words.0[0] >> 23) as usize];
         let (pair, own) = (

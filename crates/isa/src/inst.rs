@@ -17,6 +17,7 @@ pub struct Inst {
     pub(crate) length: u8,
     pub(crate) literal_words: u8,
     pub(crate) isa: Isa,
+    pub(crate) simple: bool,
     pub(crate) spelling: Spelling,
 }
 
@@ -116,6 +117,13 @@ impl Inst {
         self.shape().tags >> tag as u32 & 1 != 0
     }
 
+    /// A shortcut for loops over all code. If it is true, the instruction goes on to the next one and does nothing with
+    /// the program counter. False tells nothing.
+    #[inline]
+    pub fn is_simple(&self) -> bool {
+        self.simple
+    }
+
     /// The two instructions of a dual one, X then Y, for their mnemonics and accesses.
     #[inline]
     pub fn halves(&self) -> Option<[Inst; 2]> {
@@ -131,10 +139,11 @@ impl Inst {
     /// The distance in bytes from the end of a branch or `s_call_b64` to its target.
     #[inline]
     pub fn branch_offset(&self) -> Option<i32> {
-        let branches = matches!(
-            self.flow(),
-            Flow::Branch | Flow::ConditionalBranch | Flow::Call
-        );
+        let branches = !self.simple
+            && matches!(
+                self.flow(),
+                Flow::Branch | Flow::ConditionalBranch | Flow::Call
+            );
         branches.then(|| 4 * i32::from(self.words.0[0] as i16))
     }
 

@@ -48,14 +48,15 @@ impl<T: Copy> Repeats<T> {
         (self.keys[place] == key).then(|| (&self.slots[place], size))
     }
 
-    /// Keeps a value, unless the instruction is long, or is a branch, whose text depends on its place.
+    /// Where to put an instruction's value. Nothing if it is long, or is a branch, whose text depends on its place.
     #[inline]
-    pub fn keep(&mut self, inst: &Inst, value: impl FnOnce() -> T) {
-        if inst.size() <= 8 && inst.branch_offset().is_none() && !inst.may_start_another() {
-            let key = inst.words.first_pair();
-            let place = self.place(key, inst.size());
-            (self.keys[place], self.slots[place]) = (key, value());
-        }
+    pub fn slot_for(&mut self, inst: &Inst) -> Option<&mut T> {
+        let is_the_same_anywhere =
+            inst.is_simple() || inst.branch_offset().is_none() && !inst.may_start_another();
+        let key = (inst.size() <= 8 && is_the_same_anywhere).then(|| inst.words.first_pair())?;
+        let place = self.place(key, inst.size());
+        self.keys[place] = key;
+        Some(&mut self.slots[place])
     }
 }
 
@@ -74,8 +75,8 @@ mod tests {
         let start = isa.decode(&long.bytes()[..8]).unwrap();
         let other = isa.assemble("v_fma_f32 v0, v1, v2, v3").unwrap();
         let mut repeats = Repeats::new(1 << 20, 0);
-        repeats.keep(&start, || 1);
-        repeats.keep(&other, || 2);
+        assert_eq!(repeats.slot_for(&start), None);
+        *repeats.slot_for(&other).unwrap() = 2;
         assert_eq!(repeats.find(long.bytes()), None);
         assert_eq!(repeats.find(other.bytes()), Some((&2, 8)));
     }

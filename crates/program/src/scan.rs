@@ -99,7 +99,6 @@ impl Program<'_> {
             flow: OnceCell::new(),
             starts: vec![0; words.div_ceil(64)],
         };
-        let prefetches = self.target.processor.major() >= 12;
         // Nothing in the loop takes the instruction's address, so it is never put together in memory.
         let mut notable = Vec::new();
         let mut items = self.items(function);
@@ -110,8 +109,7 @@ impl Program<'_> {
                     let from_entry = (offset - function.entry) as usize;
                     shape.starts[from_entry / 256] |=
                         u64::from(from_entry.is_multiple_of(4)) << (from_entry / 4 % 64);
-                    let may_prefetch = prefetches && inst.class() == Class::ScalarMemory;
-                    if inst.flow() != Flow::Next || inst.has(Tag::GetPc) || may_prefetch {
+                    if !inst.is_simple() {
                         notable.push(offset as usize..offset as usize + inst.size());
                     }
                 },
@@ -131,7 +129,7 @@ impl Program<'_> {
                 self.scan_control(offset, inst, &mut shape, &mut scan);
             } else if inst.has(Tag::GetPc) {
                 shape.sources.push(offset);
-            } else if inst.mnemonic().ends_with("_pc_rel") {
+            } else if inst.class() == Class::ScalarMemory && inst.mnemonic().ends_with("_pc_rel") {
                 scan.fields
                     .extend(self.relative_prefetch(function.at(offset), inst));
             }

@@ -37,12 +37,14 @@ impl Memo {
     /// Remembers the start of a line, if that is all of the instruction's text.
     #[inline]
     pub fn keep(&mut self, inst: &Inst, line: &[u8], high_bits: u8, high_bits_after: u8) {
-        if let Some((&text, [b'/', b'/', ..])) = line.split_first_chunk() {
-            self.0.keep(inst, || Slot {
+        if let Some((&text, [b'/', b'/', ..])) = line.split_first_chunk()
+            && let Some(slot) = self.0.slot_for(inst)
+        {
+            *slot = Slot {
                 text,
                 high_bits: Some(high_bits),
                 high_bits_after,
-            });
+            };
         }
     }
 }

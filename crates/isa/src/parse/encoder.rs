@@ -84,6 +84,7 @@ impl<'a> Encoder<'a> {
                 length: shape.words,
                 literal_words: 0,
                 isa,
+                simple: false,
                 spelling,
             },
             note,
