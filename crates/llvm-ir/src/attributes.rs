@@ -28,12 +28,7 @@ impl Module<'_> {
             .chain([self.trailer(function)])
             .flat_map(|tokens| self.level(tokens))
             .filter(|&index| self.tokens[index].kind == Kind::String);
-        let is_key = |index: usize| {
-            !matches!(
-                self.spelling(index - 1),
-                b"=" | b"section" | b"partition" | b"gc"
-            )
-        };
+        let is_key = |index: usize| !self.takes_string(index - 1);
         let found = strings
             .find(|&index| is_key(index) && unquote(self.spelling(index)) == key.as_bytes())?;
         Some(if self.is(found + 1, "=") {

@@ -497,7 +497,8 @@ impl Pass<'_> {
                 continue;
             };
             self.export(kernel);
-            if let Some(linkage) = module.find(handle.tokens.clone(), "internal") {
+            let words = module.level(handle.tokens.clone());
+            for linkage in words.filter(|&index| module.is(index, "internal")) {
                 self.edits.remove(linkage);
             }
             if module.attachment(kernel, "!associated").is_none()

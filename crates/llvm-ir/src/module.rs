@@ -134,6 +134,11 @@ impl<'a> Module<'a> {
                     && self.tokens[start + 1].kind == Kind::Group =>
             {
                 match self.tokens[start + 3].partner {
+                    // An attribute added after one of these would be taken for its value.
+                    end if end == last && self.takes_string(last - 1) => {
+                        let message = format!("a value must follow `{}`", self.shown(last - 1));
+                        return Err(self.error(last - 1, message));
+                    }
                     end if end == last => start + 1,
                     end => return Err(self.unexpected(end + 1)),
                 }
@@ -177,6 +182,14 @@ impl<'a> Module<'a> {
 
     pub fn is(&self, token: usize, text: &str) -> bool {
         self.spelling(token) == text.as_bytes()
+    }
+
+    /// Whether a string after this token is its value, and not an attribute.
+    pub fn takes_string(&self, token: usize) -> bool {
+        matches!(
+            self.spelling(token),
+            b"=" | b"section" | b"partition" | b"gc"
+        )
     }
 
     pub fn number(&self, token: usize) -> Option<u64> {

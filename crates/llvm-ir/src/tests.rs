@@ -127,6 +127,7 @@ fn unreadable_input_is_refused_at_its_place() {
     assert_eq!(fault("define void @f() { ret void } oops"), "oops");
     assert_eq!(fault("declare amdgpu_kernel void @f() #7"), "#7");
     assert_eq!(fault("attributes !1 = { nounwind }"), "attributes");
+    assert_eq!(fault("attributes #0 = { \"key\"= }"), "=");
     assert!(
         lower(b"BC\xc0\xde\x35", Version::Llvm22)
             .unwrap_err()
