@@ -7,7 +7,12 @@ use libfuzzer_sys::fuzzer_mutate;
 
 /// For files full of offsets, which nearly any insertion or removal makes unreadable.
 pub fn in_place(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
-    if !seed.is_multiple_of(16) && (1..=max_size).contains(&size) {
+    let mut random = Rng::with_seed(seed.into());
+    if size >= 8 && size <= max_size && random.bool() {
+        change_field(&mut data[..size], &mut random);
+        return size;
+    }
+    if random.u8(..8) != 0 && (1..=max_size).contains(&size) {
         let original = data[..size].to_vec();
         for _ in 0..8 {
             if fuzzer_mutate(data, size, size) == size {
@@ -19,11 +24,33 @@ pub fn in_place(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usi
     fuzzer_mutate(data, size, max_size)
 }
 
+/// A number at the edge of some field's range.
+fn edge(random: &mut Rng) -> i128 {
+    let edge = (1 << random.u32(..=64)) + random.i128(-1..=1);
+    if random.u8(..4) == 0 { -edge } else { edge }
+}
+
+/// Gives an aligned field a small value, an extreme one, or one near its own or another field's.
+fn change_field(data: &mut [u8], random: &mut Rng) {
+    let width = 1 << random.usize(..4);
+    let [at, other] = [(); 2].map(|()| random.usize(..data.len() / width) * width);
+    let read = |at: usize| {
+        let bytes = data[at..at + width].iter().rev();
+        bytes.fold(0, |value, &byte| value << 8 | i128::from(byte))
+    };
+    let value = match random.u8(..4) {
+        0 => random.i128(0..20),
+        1 => edge(random),
+        2 => read(at) + random.i128(-8..=8),
+        _ => read(other),
+    };
+    data[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
+}
+
 /// For text: drops a line, or makes a number one at the edge of some field's range.
 pub fn text(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let (mut random, old) = (Rng::with_seed(seed.into()), data[..size].to_vec());
-    let edge = (1i128 << random.u32(..=64)) + random.i128(-1..=1);
-    let edge = if random.u8(..4) == 0 { -edge } else { edge };
+    let edge = edge(&mut random);
     let mut numbers = words(&old);
     numbers.retain(|word| old[word.start].is_ascii_digit());
     let change = match random.u8(..6) {
