@@ -16,6 +16,8 @@ use wavesmith_program::{Field, Form, Function, Item, Reference};
 
 /// What assemblers leave in a branch that the linker is to fill in.
 const UNRESOLVED_BRANCH: i32 = -4;
+/// The distance at which gfx10.1 takes a branch wrongly.
+const FAULTY_DISTANCE: i32 = 0x3f * 4;
 
 /// How the instructions of one function are printed.
 #[derive(Clone, Copy)]
@@ -246,7 +248,7 @@ impl Printer<'_> {
         self.listing
             .names
             .put_place(self.at(target), Naming::Local, &mut self.operand);
-        if !inst.print_symbolic(style, &self.operand, self.out) {
+        if !self.symbolic(inst, style, distance == FAULTY_DISTANCE) {
             self.out
                 .put(".short (")
                 .put(&self.operand)
@@ -254,6 +256,23 @@ impl Printer<'_> {
                 .hex((inst.word(0) >> 16).into(), 4);
             inst.print(Style::Llvm, self.out.put(" ; "));
         }
+    }
+
+    /// Prints an instruction with `self.operand` in it, if it can take that. `pads` is for a branch that an assembler
+    /// for gfx10.1 would put a no-op after, which the file either has already or must not get.
+    fn symbolic(&mut self, inst: &Inst, style: Style, pads: bool) -> bool {
+        let start = self.out.len();
+        if pads && self.listing.program.target().processor.version[..2] == [10, 1] {
+            if style == Style::Portable {
+                return false;
+            }
+            self.out.put(";@ unpadded\n\t");
+        }
+        let printed = inst.print_symbolic(style, &self.operand, self.out);
+        if !printed {
+            self.out.truncate(start);
+        }
+        printed
     }
 
     /// An instruction whose text cannot take an expression, as data in which the literal still follows its target.
@@ -312,11 +331,12 @@ impl Printer<'_> {
                 },
             ) => {
                 inst.branch_offset() == Some(UNRESOLVED_BRANCH)
+                    && self.listing.place_of(reference.target) != Some(Place::Undefined)
                     && self.put_outward_target(reference)
             }
             (Field::Bytes(_), _) => false,
         };
-        if expressed && inst.print_symbolic(style, &self.operand, self.out) {
+        if expressed && self.symbolic(inst, style, inst.branch_offset().is_some()) {
             return None;
         }
         if let (Field::Literal, Form::Distance { .. }, Some(literal)) =

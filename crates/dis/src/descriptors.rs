@@ -9,7 +9,7 @@ use crate::names::{Label, Names};
 use crate::text::Text;
 use crate::{Listing, symbols};
 use wavesmith_abi::KernelDescriptor;
-use wavesmith_object::elf::{STT_OBJECT, STV_DEFAULT};
+use wavesmith_object::elf::{STB_WEAK, STT_OBJECT, STV_DEFAULT};
 use wavesmith_object::{RelocationKind, RelocationTarget, SymbolId};
 use wavesmith_program::{Descriptor, Function, Location, Program};
 
@@ -156,6 +156,10 @@ fn block(
     }
     let kernel = kernel_symbol(program, names, descriptor)
         .ok_or("its entry offset does not lead to the symbol of its name")?;
+    // The block binds the descriptor as the kernel is bound, and only `.weak` may change that.
+    if symbol.binding != STB_WEAK && symbol.binding != program.image().symbol(kernel).binding {
+        return Err("its symbol is not bound as its kernel's is".into());
+    }
     Ok(Block { kernel, fields })
 }
 
@@ -201,8 +205,17 @@ impl Listing<'_> {
     pub(crate) fn put_block(&self, descriptor: &Descriptor, block: &Block, out: &mut Vec<u8>) {
         let image = self.program.image();
         let (kernel, own) = (image.symbol(block.kernel), image.symbol(descriptor.symbol));
-        if kernel.section().is_none() {
-            symbols::put_attributes(self, block.kernel, out);
+        // The block copies what has been said of the kernel so far.
+        match kernel.section() {
+            None => symbols::put_attributes(self, block.kernel, out),
+            Some(section)
+                if self.comes_before(Location::new(section, kernel.value), descriptor.at) => {}
+            Some(_) => {
+                symbols::put_binding(kernel, out);
+                if !self.descriptors.sets_visibility_of(block.kernel) {
+                    symbols::put_visibility(kernel, out);
+                }
+            }
         }
         out.put("\t.amdhsa_kernel ").name(&kernel.name).put("\n");
         let directive = prefetched(self.program, descriptor)

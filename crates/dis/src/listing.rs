@@ -37,6 +37,8 @@ pub struct Listing<'a> {
     pub(crate) wave_size: WaveSize,
     pub(crate) habits: Habits,
     pins: Pins,
+    /// For each section, its place in the text.
+    ranks: Vec<usize>,
     parts: Vec<Part>,
 }
 
@@ -118,7 +120,15 @@ impl<'a> Listing<'a> {
         } else {
             habits_of(program)
         };
-        let parts = plan(program, &options).into_iter().map(Part).collect();
+        let order = section_order(program.image());
+        let mut ranks = vec![0; order.len()];
+        for (rank, id) in order.iter().enumerate() {
+            ranks[id.index()] = rank;
+        }
+        let parts = plan(program, &options, &order)
+            .into_iter()
+            .map(Part)
+            .collect();
         Listing {
             program,
             options,
@@ -129,12 +139,19 @@ impl<'a> Listing<'a> {
             wave_size,
             habits,
             pins,
+            ranks,
             parts,
         }
     }
 
     pub fn parts(&self) -> &[Part] {
         &self.parts
+    }
+
+    /// Whether one place is printed before another.
+    pub(crate) fn comes_before(&self, first: Location, second: Location) -> bool {
+        let key = |at: Location| (self.ranks[at.section.index()], at.offset);
+        key(first) <= key(second)
     }
 
     /// The whole text.
@@ -263,7 +280,7 @@ fn habits_of(program: &Program) -> Habits {
     }))
 }
 
-fn plan(program: &Program, options: &Options) -> Vec<Piece> {
+fn plan(program: &Program, options: &Options, order: &[SectionId]) -> Vec<Piece> {
     let (image, functions) = (program.image(), program.functions());
     let mut pieces = vec![Piece::Head];
     if options.raw {
@@ -275,7 +292,7 @@ fn plan(program: &Program, options: &Options) -> Vec<Piece> {
         return pieces;
     }
     let mut names = HashSet::new();
-    for id in section_order(image) {
+    for &id in order {
         let repeated = !names.insert(&image.section(id).name);
         pieces.push(Piece::Section { id, repeated });
         let mut first = functions.partition_point(|function| function.section < id);

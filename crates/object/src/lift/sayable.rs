@@ -9,7 +9,7 @@ use super::{Failure, GotSlot};
 use crate::elf::*;
 use crate::layout::roles::Table;
 use crate::layout::symbols::DYNAMIC_SYMBOL;
-use crate::{Image, Place, RelocationKind, Section, Symbol, SymbolId};
+use crate::{Image, Place, RelocationKind, RelocationTarget, Section, Symbol, SymbolId};
 
 /// The assembler's own symbols, and its labels that no symbol table gets.
 const RESERVED_PREFIXES: [&str; 5] = [".L", ".amdgcn.", ".kernel.", ".option.", "["];
@@ -71,13 +71,11 @@ pub(crate) fn make_sayable(image: &mut Image) {
     // The assembler opens a plain `.text` by itself, which is then the first of that name.
     let mut has_text = false;
     for section in &mut image.sections {
-        let is_text = section.name == ".text";
-        if is_text && !has_text && section.group.is_some() {
+        if section.name == ".text" && !has_text && section.group.is_some() {
             section.name = Cow::Owned(substitute(&section.name));
-        } else if is_text && section.kind != SHT_NOBITS {
-            has_text = true;
         }
         bend_section(section);
+        has_text |= section.name == ".text";
     }
     let most_lds = match image.header.target() {
         Some(target) if target.processor.major() > 6 => u16::MAX.into(),
@@ -141,8 +139,10 @@ fn bend_section(section: &mut Section) {
         || RESERVED_SECTION_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix));
-    let miscast =
-        standard.is_some_and(|&(_, kind, _)| (kind == SHT_NOBITS) != (section.kind == SHT_NOBITS));
+    // Each standard section is loaded, and one that is not has no address of its own to make labels from.
+    let miscast = standard.is_some_and(|&(_, kind, _)| {
+        (kind == SHT_NOBITS) != (section.kind == SHT_NOBITS) || !section.is_loaded()
+    });
     section.flags &= SHF_ALLOC
         | SHF_WRITE
         | SHF_EXECINSTR
@@ -267,6 +267,14 @@ pub(super) fn check_references(image: &Image, got: &[GotSlot]) -> Result<(), Fai
     if got.iter().any(|slot| is_number(slot.symbol)) {
         return Err("its global offset table names an absolute symbol".into());
     }
+    let mut signatures = HashSet::with_capacity(image.groups.len());
+    if !image
+        .groups
+        .iter()
+        .all(|group| signatures.insert(group.signature))
+    {
+        return Err("two of its groups have one signature".into());
+    }
     for section in &image.sections {
         if section.size() > Section::MOST_ZEROS {
             return Err(Failure(format!(
@@ -275,13 +283,27 @@ pub(super) fn check_references(image: &Image, got: &[GotSlot]) -> Result<(), Fai
             )));
         }
         for relocation in &section.relocations {
-            let Some(id) = relocation.target.symbol() else {
-                continue;
+            let kind = relocation.kind;
+            let (name, differs) = match relocation.target {
+                RelocationTarget::None => continue,
+                RelocationTarget::Symbol(id) => {
+                    let name = &image.symbol(id).name;
+                    let is_scratch =
+                        matches!(&**name, "SCRATCH_RSRC_DWORD0" | "SCRATCH_RSRC_DWORD1");
+                    (
+                        name,
+                        is_number(id) || (is_scratch && kind != RelocationKind::ABS32_LO),
+                    )
+                }
+                // Among mergeable constants, a label that has an addend goes into the symbol table.
+                RelocationTarget::Section(id) => {
+                    let home = image.section(id);
+                    let has_addend = relocation.addend as u64 > home.size()
+                        || (kind.is_pc_relative() && section.is_code());
+                    (&home.name, home.flags & SHF_MERGE != 0 && has_addend)
+                }
             };
-            let name = &image.symbol(id).name;
-            let is_scratch = matches!(&**name, "SCRATCH_RSRC_DWORD0" | "SCRATCH_RSRC_DWORD1");
-            if is_number(id) || (is_scratch && relocation.kind != RelocationKind::ABS32_LO) {
-                let kind = relocation.kind;
+            if differs {
                 return Err(Failure(format!(
                     "no directive gives its {kind} to `{name}`"
                 )));
