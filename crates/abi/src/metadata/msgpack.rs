@@ -133,14 +133,27 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Document<'_>> {
 
 /// Reads one value, and returns what follows it too.
 pub(crate) fn read_prefix(bytes: &[u8], limit: usize) -> Result<(Document<'_>, &[u8])> {
+    read_prefix_past(bytes, limit, None)
+}
+
+/// The same, but if the value is a map that has the `known` entry, that entry's value is passed over and left empty.
+pub(crate) fn read_prefix_past<'a>(
+    bytes: &'a [u8],
+    limit: usize,
+    known: Option<Entry>,
+) -> Result<(Document<'a>, &'a [u8])> {
     let mut reader = Reader {
         document: Document::new(bytes)?,
         at: 0,
         limit,
+        known,
     };
     reader.document.root = reader.value(1)?;
     Ok((reader.document, &bytes[reader.at..]))
 }
+
+/// A key of a map, and the bytes of its value.
+pub(crate) type Entry<'k> = (&'k str, &'k [u8]);
 
 /// For a small map whose first value is a list under `key`, all in their shortest forms: the bytes before the list,
 /// the number of its items, and the bytes from the first one on.
@@ -163,13 +176,14 @@ pub(crate) fn leading_list<'a>(bytes: &'a [u8], key: &str) -> Option<(&'a [u8], 
     }
 }
 
-struct Reader<'a> {
+struct Reader<'a, 'k> {
     document: Document<'a>,
     at: usize,
     limit: usize,
+    known: Option<Entry<'k>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Reader<'a, '_> {
     fn take(&mut self, count: u64) -> Result<&'a [u8]> {
         let rest = &self.document.source[self.at..];
         let bytes = usize::try_from(count)
@@ -218,8 +232,12 @@ impl<'a> Reader<'a> {
         };
         let value = match marker {
             ..FIXMAP => Value::Unsigned(marker.into()),
-            FIXMAP..FIXARRAY | MAP16 | MAP32 => Value::Map(self.children(2 * count(15), depth)?),
-            FIXARRAY..FIXSTR | ARRAY16 | ARRAY32 => Value::List(self.children(count(15), depth)?),
+            FIXMAP..FIXARRAY | MAP16 | MAP32 => {
+                Value::Map(self.children(2 * count(15), depth, depth == 1)?)
+            }
+            FIXARRAY..FIXSTR | ARRAY16 | ARRAY32 => {
+                Value::List(self.children(count(15), depth, false)?)
+            }
             FIXSTR..NIL | STR8..=STR32 => {
                 let length = self.take(count(31))?.len();
                 Value::Text(self.document.span(self.at - length, self.at))
@@ -264,13 +282,28 @@ impl<'a> Reader<'a> {
         Ok(Value::Raw(self.document.span(start, self.at)))
     }
 
-    fn children(&mut self, count: u64, depth: usize) -> Result<Children> {
+    /// After a key: passes over its value, if the two are the known entry.
+    fn pass_known_value(&mut self) -> bool {
+        let document = &self.document;
+        let is_here = |(key, value): &Entry| {
+            document.text(document.last_id()) == Some(key.as_bytes())
+                && document.source[self.at..].starts_with(value)
+        };
+        let found = self.known.filter(is_here);
+        self.at += found.map_or(0, |(_, value)| value.len());
+        found.is_some()
+    }
+
+    fn children(&mut self, count: u64, depth: usize, is_outer_map: bool) -> Result<Children> {
         if depth > self.limit {
             return Err(too_deep(self.limit));
         }
         let mut children = Children::default();
-        for _ in 0..count {
-            let child = self.value(depth + 1)?;
+        for index in 0..count {
+            let child = match is_outer_map && index % 2 == 1 && self.pass_known_value() {
+                true => self.document.add(Value::Empty, self.at),
+                false => self.value(depth + 1)?,
+            };
             self.document.link(&mut children, child);
         }
         Ok(children)

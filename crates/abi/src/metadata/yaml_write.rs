@@ -43,17 +43,35 @@ pub(crate) fn write(document: &Document, style: Style, out: &mut Vec<u8>) -> Res
     Ok(writer.findings)
 }
 
-/// Writes the document as an item of a list whose dashes have this `indent`.
+/// Writes the document as an item of a list whose dashes have this `indent`. The text of a value that was
+/// [passed over](msgpack::read_prefix_past) is `known`.
 pub(crate) fn write_item(
     document: &Document,
+    style: Style,
+    indent: usize,
+    known: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<Findings> {
+    let mut writer = Writer {
+        known,
+        ..Writer::new(document, style, out)
+    };
+    writer.indent(indent);
+    writer.out.push(b'-');
+    writer.value(document.root, indent + 2, true)?;
+    Ok(writer.findings)
+}
+
+/// Writes what follows the key of one value of such an item.
+pub(crate) fn write_value(
+    document: &Document,
+    id: Id,
     style: Style,
     indent: usize,
     out: &mut Vec<u8>,
 ) -> Result<Findings> {
     let mut writer = Writer::new(document, style, out);
-    writer.indent(indent);
-    writer.out.push(b'-');
-    writer.value(document.root, indent + 2, true)?;
+    writer.value(id, indent + 4, false)?;
     Ok(writer.findings)
 }
 
@@ -62,6 +80,7 @@ struct Writer<'a> {
     style: Style,
     out: &'a mut Vec<u8>,
     findings: Findings,
+    known: &'a [u8],
 }
 
 /// The bytes that may stand in a string without quotes, in YAML and for LLVM's lexer alike.
@@ -97,6 +116,7 @@ impl<'a> Writer<'a> {
             style,
             out,
             findings: Findings::default(),
+            known: &[],
         }
     }
 
@@ -132,6 +152,10 @@ impl<'a> Writer<'a> {
         let document = self.document;
         let is_number = |item| matches!(document[item].value, Value::Unsigned(_));
         let block = match document[id].value {
+            Value::Empty if !self.known.is_empty() => {
+                self.out.extend_from_slice(self.known);
+                return Ok(());
+            }
             Value::Map(children) => children.count > 0,
             Value::List(children) => {
                 children.count > MAX_FLOW_ITEMS || !document.items(id).all(is_number)

@@ -226,6 +226,8 @@ fn a_habit_in_any_of_several_kernels_gets_its_note() {
         for (from, to, mark) in [
             (&b"\xa5.name\xa1k"[..], &b"\xa5.name\x01"[..], "schema=off"),
             (b"\xa5.name\xa1k", b"\xa5.name\xa1\xff", "!raw"),
+            (b"\xa5.size\x08", b"\xa5.size\xc0", "schema=off"),
+            (b"\xa5.size\x08", b"\xa5.size\xcc\x08", "!uint8 8"),
             (b"\xa5.args", b"\xa5.zzzz", "order=source"),
         ] {
             let places = plain.desc.windows(from.len()).enumerate();
