@@ -39,7 +39,7 @@ pub fn run(options: &Options) -> Result {
     Job::new("wavesmith as in.s -o in.co").run()?;
     fs::write(
         "library",
-        inputs::library(&fs::read("in.co")?, options.sized(100)),
+        inputs::library(&fs::read("in.co")?, options.sized(400)),
     )?;
     let made = "library".into();
     for library in [Some(&made), options.library.as_ref()]
@@ -68,6 +68,11 @@ pub fn run(options: &Options) -> Result {
             &Job::new("wavesmith extract -o parts").with(library),
         )?;
         if *library == made {
+            row(
+                options,
+                &format!("`dis`, {what}"),
+                &Job::new("wavesmith dis library -o parts/"),
+            )?;
             row(
                 options,
                 &format!("`check`, {what}"),
