@@ -22,7 +22,7 @@ Examples:
 /// Runs the command line `arguments`, the program's name first, and returns the exit status.
 pub fn main(mut arguments: Vec<OsString>) -> u8 {
     output::forget_inputs();
-    keep_freed_memory();
+    super::heap::keep_freed_memory();
     if let Some(command) = arguments.first().and_then(|name| called_as(name.as_ref())) {
         return run(command, arguments.split_off(1));
     }
@@ -38,12 +38,6 @@ pub fn main(mut arguments: Vec<OsString>) -> u8 {
             USAGE_STATUS
         }
     }
-}
-
-/// glibc hands freed blocks back to the system until it has seen a larger one freed, so each phase of a command would
-/// pay for its pages anew. This block is never touched.
-fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// The whole command line, for help, completions and the manual page.

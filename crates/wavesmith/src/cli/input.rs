@@ -67,6 +67,7 @@ fn load(path: &Path) -> io::Result<Contents> {
         // SAFETY: the mapping is read-only, and our own outputs replace files by renaming, so they never
         // change a mapped one. Another process must not rewrite an input while we read it, as with any linker.
         if let Ok(map) = unsafe { Mmap::map(&file) } {
+            super::heap::expect_large_input();
             return Ok(Contents::Mapped(map));
         }
     }

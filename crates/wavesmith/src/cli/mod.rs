@@ -5,6 +5,7 @@ mod dispatch;
 pub mod failure;
 pub mod files;
 pub mod findings;
+mod heap;
 pub mod input;
 pub mod message;
 pub mod output;
