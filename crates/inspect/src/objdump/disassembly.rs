@@ -406,9 +406,14 @@ fn comment(text: &mut Vec<u8>, address: u64, code: &[u8], size: usize) {
     text.push(b':');
     let end = text.len() + size / 4 * WORD_WIDTH;
     // Writing a second word and cutting it off again is faster than guessing wrong whether there is one.
-    for &word in code.as_chunks().0.iter().take((size / 4).max(2)) {
-        text.push(b' ');
-        text.extend_from_slice(&hex::upper(u32::from_le_bytes(word)));
+    match code.first_chunk() {
+        Some(&bytes) if size <= 8 => text.extend_from_slice(&hex::two_words(bytes)),
+        _ => {
+            for &word in code.as_chunks().0.iter().take(size / 4) {
+                text.push(b' ');
+                hex::push_upper(text, u32::from_le_bytes(word).into(), 8);
+            }
+        }
     }
     text.truncate(end);
 }
