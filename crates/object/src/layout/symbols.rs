@@ -391,7 +391,7 @@ impl<'a> Symbols<'a> {
             .copied()
             .filter(|&index| self.entries[index].in_symtab)
             .collect();
-        order.sort_by_key(|&index| match &self.entries[index] {
+        order.sort_by_cached_key(|&index| match &self.entries[index] {
             entry if entry.binding != STB_LOCAL => (true, 0),
             entry if entry.file == u32::MAX && entry.key != DYNAMIC_SYMBOL => (false, 0),
             entry => (false, entry.file),

@@ -238,7 +238,7 @@ impl<'a> Fitting<'_, 'a> {
             .copied()
             .collect();
         let mut met = in_table.clone();
-        met.sort_by_key(|&entry| {
+        met.sort_by_cached_key(|&entry| {
             (
                 name_offsets[entry][0].is_none(),
                 name_offsets[entry][0].or(name_offsets[entry][1]),
