@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::lexer::in_word;
 use crate::module::Module;
 
 pub struct Edits<'a> {
@@ -86,14 +87,22 @@ impl<'a> Edits<'a> {
         });
         let (text, mut copied) = (self.module.text, 0);
         let mut result = Vec::with_capacity(text.len());
+        // Where the text needed no space, as in `)align 4`, a change may bring two words together.
+        let mut append = |piece: &[u8]| {
+            let ends = result.last().zip(piece.first());
+            if ends.is_some_and(|(&last, &first)| in_word(last) && in_word(first)) {
+                result.push(b' ');
+            }
+            result.extend_from_slice(piece);
+        };
         for (span, replacement) in &self.changes {
             if span.start >= copied {
-                result.extend_from_slice(&text[copied..span.start]);
-                result.extend_from_slice(replacement.as_bytes());
+                append(&text[copied..span.start]);
+                append(replacement.as_bytes());
                 copied = span.end;
             }
         }
-        result.extend_from_slice(&text[copied..]);
+        append(&text[copied..]);
         result
     }
 }

@@ -32,7 +32,7 @@ pub struct Token {
     pub inside: Option<usize>,
 }
 
-fn in_word(byte: u8) -> bool {
+pub fn in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'$' | b'.' | b'_' | b'\\')
 }
 

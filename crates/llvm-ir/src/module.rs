@@ -53,6 +53,14 @@ impl<'a> Module<'a> {
             others: HashMap::new(),
         };
         let all = 0..module.tokens.len();
+        // New groups and nodes are numbered after the highest, and LLVM has 32 bits for that.
+        let too_high = |&index: &usize| {
+            matches!(module.tokens[index].kind, Kind::Group | Kind::Metadata)
+                && module.number(index) > Some(u32::MAX.into())
+        };
+        if let Some(token) = all.clone().find(too_high) {
+            return Err(module.error(token, "this number does not fit 32 bits"));
+        }
         let starts: Vec<(usize, Sort)> = module
             .level(all.clone())
             .filter_map(|index| Some((index, module.sort_starting_at(index)?)))

@@ -116,6 +116,14 @@ fn metadata_names_the_handle_and_the_queue() {
 }
 
 #[test]
+fn what_is_added_stays_apart_from_the_next_word() {
+    let ir = "define amdgpu_kernel void @block()align 4 \"enqueued-block\" { ret void }";
+    let once = lowered(ir, Version::Llvm19);
+    assert!(once.contains("@block() #0 align 4"), "{once}");
+    assert_eq!(lowered(&once, Version::Llvm19), once);
+}
+
+#[test]
 fn unreadable_input_is_refused_at_its_place() {
     let fault = |ir: &'static str| {
         let error = lower(ir.as_bytes(), Version::Llvm22).unwrap_err();
@@ -128,6 +136,7 @@ fn unreadable_input_is_refused_at_its_place() {
     assert_eq!(fault("declare amdgpu_kernel void @f() #7"), "#7");
     assert_eq!(fault("attributes !1 = { nounwind }"), "attributes");
     assert_eq!(fault("attributes #0 = { \"key\"= }"), "=");
+    assert_eq!(fault("!4294967296 = !{}"), "!4294967296");
     assert!(
         lower(b"BC\xc0\xde\x35", Version::Llvm22)
             .unwrap_err()
