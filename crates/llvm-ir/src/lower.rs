@@ -61,7 +61,11 @@ pub fn lower(module: &Module, version: Version) -> Result<Vec<u8>, Error> {
     if version == Version::Llvm22 {
         pass.export_earlier_handles();
     }
-    Ok(pass.edits.apply())
+    let lowered = pass.edits.apply();
+    if lowered != module.text {
+        module.check_room_for_numbers()?;
+    }
+    Ok(lowered)
 }
 
 fn has_typed_pointers(module: &Module, version: Version) -> Result<bool, Error> {

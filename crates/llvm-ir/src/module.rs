@@ -53,14 +53,6 @@ impl<'a> Module<'a> {
             others: HashMap::new(),
         };
         let all = 0..module.tokens.len();
-        // New groups and nodes are numbered after the highest, and LLVM has 32 bits for that.
-        let too_high = |&index: &usize| {
-            matches!(module.tokens[index].kind, Kind::Group | Kind::Metadata)
-                && module.number(index) > Some(u32::MAX.into())
-        };
-        if let Some(token) = all.clone().find(too_high) {
-            return Err(module.error(token, "this number does not fit 32 bits"));
-        }
         let starts: Vec<(usize, Sort)> = module
             .level(all.clone())
             .filter_map(|index| Some((index, module.sort_starting_at(index)?)))
@@ -347,6 +339,19 @@ impl<'a> Module<'a> {
             .into_iter()
             .find(|&index| self.tokens[index].kind == Kind::Global)?;
         Some(&self.entities[*self.globals.get(&self.name(global))?])
+    }
+
+    /// Each function may get a new group and a new node, numbered after the highest. LLVM has 32 bits for that.
+    pub fn check_room_for_numbers(&self) -> Result<(), Error> {
+        let most = u64::from(u32::MAX).saturating_sub(self.entities.len() as u64);
+        let too_high = |&index: &usize| {
+            matches!(self.tokens[index].kind, Kind::Group | Kind::Metadata)
+                && self.number(index) > Some(most)
+        };
+        match (0..self.tokens.len()).find(too_high) {
+            Some(token) => Err(self.error(token, "this number leaves no room for new ones")),
+            None => Ok(()),
+        }
     }
 
     /// The first number above those of all attribute groups, or of all metadata nodes.

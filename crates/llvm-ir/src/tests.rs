@@ -136,7 +136,10 @@ fn unreadable_input_is_refused_at_its_place() {
     assert_eq!(fault("declare amdgpu_kernel void @f() #7"), "#7");
     assert_eq!(fault("attributes !1 = { nounwind }"), "attributes");
     assert_eq!(fault("attributes #0 = { \"key\"= }"), "=");
-    assert_eq!(fault("!4294967296 = !{}"), "!4294967296");
+    assert_eq!(
+        fault("declare void @block() \"enqueued-block\"\n!4294967295 = !{}"),
+        "!4294967295"
+    );
     assert!(
         lower(b"BC\xc0\xde\x35", Version::Llvm22)
             .unwrap_err()
