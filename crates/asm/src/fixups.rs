@@ -1,6 +1,6 @@
 //! Fields whose values were not known when they were placed: each gets its number, or a relocation.
 
-use wavesmith_object::{Relocation, RelocationKind, RelocationTarget, SectionId};
+use wavesmith_object::{FileKind, Relocation, RelocationKind, RelocationTarget, SectionId};
 
 use crate::FarBranch;
 use crate::assembler::Assembler;
@@ -15,6 +15,8 @@ use crate::symbols::{Presence, SymbolId};
 pub enum Field {
     /// A data directive's value, of this many bytes.
     Data(u8),
+    /// A descriptor's distance to its kernel.
+    Entry,
     /// An instruction's literal, of this many bytes.
     Literal(u8),
     /// The signed offset of a prefetch.
@@ -125,6 +127,7 @@ impl Assembler<'_, '_> {
         let mut value = self.linear(Value::Late(expression))?;
         let size = match field {
             Field::Data(size) | Field::Literal(size) => size,
+            Field::Entry => 8,
             Field::Branch(_) => 2,
             Field::Offset24 => return self.write_offset(spot, expression),
         };
@@ -132,7 +135,7 @@ impl Assembler<'_, '_> {
             return self.write_field(spot, size, constant);
         }
         let mut pc_relative = match field {
-            Field::Data(_) | Field::Offset24 => false,
+            Field::Data(_) | Field::Entry | Field::Offset24 => false,
             Field::Literal(_) => {
                 value.minus.is_none() && self.expressions.is_pc_relative(expression)
             }
@@ -175,7 +178,28 @@ impl Assembler<'_, '_> {
             // LLVM leaves a branch to itself in the field.
             self.write_field(spot, 2, -1)?;
         }
-        self.relocate(spot, kind, &value, numbers)
+        self.relocate(spot, kind, &value, numbers)?;
+        if field == Field::Entry && self.out.image.notes.file_kind() == Some(FileKind::Relocatable)
+        {
+            self.count_from_section(spot.section);
+        }
+        Ok(())
+    }
+
+    /// Makes the last relocation of a section name a local symbol's section instead, as llvm-mc does. In disassembled
+    /// text the writer keeps the symbols that are named, but a descriptor has to name its kernel in any case.
+    fn count_from_section(&mut self, section: SectionId) {
+        let image = &mut self.out.image;
+        if let Some(relocation) = image.sections[section.index()].relocations.last_mut()
+            && let Some(symbol) = relocation
+                .target
+                .symbol()
+                .map(|id| &image.symbols[id.index()])
+            && let Some(home) = symbol.section().filter(|_| symbol.is_local())
+        {
+            relocation.target = RelocationTarget::Section(home);
+            relocation.addend = relocation.addend.wrapping_add_unsigned(symbol.value);
+        }
     }
 
     /// The offset of a label, if it is in the same section as `spot`.
@@ -210,6 +234,7 @@ impl Assembler<'_, '_> {
             Field::Branch(_) if value.specifier.is_none() => return Ok(RelocationKind::REL16),
             Field::Branch(_) => 2,
             Field::Offset24 => 3,
+            Field::Entry => 8,
             Field::Data(size) | Field::Literal(size) => size,
         };
         // Mesa's loader patches these two words of the scratch descriptor by name.

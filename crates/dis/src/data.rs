@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::descriptors::{self, Entry};
 use crate::printer::Printer;
 use crate::text::Text;
-use wavesmith_abi::{Note, PrintOptions};
+use wavesmith_abi::{Note, NoteDirective, PrintOptions};
 use wavesmith_object::elf::{ELFOSABI_AMDGPU_PAL, SHF_STRINGS, SHT_NOBITS, SHT_NOTE};
 use wavesmith_object::{Place, RelocationKind};
 use wavesmith_program::{Field, Form, Reference};
@@ -38,26 +38,42 @@ impl Printer<'_> {
             .filter(|_| plain_notes)
             .and_then(|bytes| Note::parse_all(bytes).ok())
         {
-            Some(notes) => notes.iter().for_each(|note| self.note(note)),
+            Some(notes) => {
+                let ends_unmarked = self.next_stop() == u64::MAX;
+                for (note, number) in notes.iter().zip(1..) {
+                    self.note(note, ends_unmarked && number == notes.len());
+                }
+            }
             None => self.data(0..section.size()),
         }
         self.finish(section.size());
     }
 
-    fn note(&mut self, note: &Note) {
-        let pal = self.listing.program.image().header.os_abi == ELFOSABI_AMDGPU_PAL;
-        if let Err(error) = note.print(
-            PrintOptions {
-                portable: self.listing.options.portable,
-                pal,
-            },
-            self.out,
-        ) {
+    fn note(&mut self, note: &Note, is_last: bool) {
+        let options = PrintOptions {
+            portable: self.listing.options.portable,
+            pal: self.listing.program.image().header.os_abi == ELFOSABI_AMDGPU_PAL,
+        };
+        let start = self.out.len();
+        let mut problem = note
+            .print(options, self.out)
+            .err()
+            .map(|error| error.message);
+        let is_printed_as =
+            |directive: NoteDirective| self.out[start..].starts_with(directive.name().as_bytes());
+        if !is_last
+            && (is_printed_as(NoteDirective::PalMetadata)
+                || is_printed_as(NoteDirective::PalRegisters))
+        {
+            self.out.truncate(start);
+            problem = Some("the directive for PAL metadata would put it at the end".into());
+        }
+        if let Some(problem) = problem {
             let mut bytes = Vec::new();
             note.write(&mut bytes);
             self.out
                 .put("\t; a note as data: ")
-                .remark(&error.message)
+                .remark(&problem)
                 .put("\n");
             put_words(&bytes, self.out);
         }

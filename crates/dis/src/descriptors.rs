@@ -10,7 +10,7 @@ use crate::text::Text;
 use crate::{Listing, symbols};
 use wavesmith_abi::KernelDescriptor;
 use wavesmith_object::elf::{STB_WEAK, STT_OBJECT, STV_DEFAULT};
-use wavesmith_object::{RelocationKind, RelocationTarget, SymbolId};
+use wavesmith_object::{FileKind, RelocationKind, RelocationTarget, Symbol, SymbolId};
 use wavesmith_program::{Descriptor, Function, Location, Program};
 
 pub(crate) const SIZE: u64 = 64;
@@ -179,7 +179,14 @@ fn kernel_symbol(program: &Program, names: &Names, descriptor: &Descriptor) -> O
                 && only.kind == RelocationKind::REL64
                 && program.bytes_at(field) == Some(&[0; 8]) =>
         {
+            // With the notes of a relocatable object, the block reaches a local kernel through its section.
+            let by_section = |kernel: &Symbol| {
+                kernel.is_local()
+                    && kernel.section().is_some()
+                    && image.notes.file_kind() == Some(FileKind::Relocatable)
+            };
             match only.target {
+                RelocationTarget::Symbol(id) if by_section(image.symbol(id)) => None,
                 RelocationTarget::Symbol(id) => (image.symbol(id).name == name
                     && only.addend == (field.offset - at.offset) as i64)
                     .then_some(id),

@@ -341,7 +341,7 @@ impl Assembler<'_, '_> {
         self.symbols[kernel].captured = true;
         position.offset += KernelDescriptor::ENTRY_OFFSET as u64;
         let expression = self.expressions.entry_offset(kernel, symbol);
-        self.add_fixup(position, fixups::Field::Data(8), expression, opened);
+        self.add_fixup(position, fixups::Field::Entry, expression, opened);
         self.out.kernels.push((name, opened));
         Ok(())
     }

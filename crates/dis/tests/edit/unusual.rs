@@ -51,6 +51,22 @@ fn unusual_files_come_back() {
 }
 
 #[test]
+fn a_local_kernel_is_reached_through_its_section_or_its_name() {
+    let source = kernel("gfx900", "s_endpgm").replace(".globl", ".local");
+    let by_section = build(&source, FileKind::Relocatable).unwrap();
+    assert!(!comes_back("as llvm-mc has it", &by_section));
+    assert!(text_of(&by_section, Options::default()).contains(".amdhsa_kernel second"));
+
+    let source =
+        ";@ wavesmith 1 relocatable\n.amdgcn_target \"amdgcn-amd-amdhsa--gfx900\"\nk: s_endpgm
+        .rodata\n.type k.kd,@object\n.size k.kd, 64\nk.kd: .zero 16\n.quad k@rel64+16\n.zero 40\n";
+    assert!(!comes_back(
+        "by name",
+        &build(source, FileKind::Relocatable).unwrap()
+    ));
+}
+
+#[test]
 fn sections_may_claim_the_same_addresses() {
     let source =
         kernel("gfx900", "s_branch 0\ns_endpgm") + ".section more,\"ax\"\ns_branch 0\ns_endpgm\n";
