@@ -1,8 +1,11 @@
-//! Spares a short run most of its page faults, which would be a fifth of its time. Both steps only give glibc's
-//! allocator a hint, and mean nothing to another one.
+//! Spares a run most of its page faults, which would be a fifth of its time or more. All of this only gives hints to
+//! glibc's allocator and to Linux, and does nothing elsewhere.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
+use std::sync::Once;
 
+const HUGE_PAGE: usize = 2 << 20;
 /// The largest block that is kept for later when it is freed.
 const KEPT: usize = 8 << 20;
 
@@ -14,22 +17,64 @@ pub(super) fn keep_freed_memory() {
 
 /// Asks for the next few megabytes of the heap in huge pages, the first time that it is called. One of those costs as
 /// much as a hundred small ones, so this is for inputs that will need more.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub(super) fn expect_large_input() {
-    const HUGE_PAGE: usize = 2 << 20;
-    static ONCE: std::sync::Once = std::sync::Once::new();
+    static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         let mut block = Vec::<u8>::with_capacity(KEPT - HUGE_PAGE / 2);
-        let before = block.as_ptr().align_offset(HUGE_PAGE).max(1);
-        let pages = &mut block.spare_capacity_mut()[before..];
-        let advice = rustix::mm::Advice::LinuxHugepage;
-        // SAFETY: the range lies in our own block, and this advice changes no contents.
-        let _ = unsafe { rustix::mm::madvise(pages.as_mut_ptr().cast(), pages.len(), advice) };
+        prefer_huge_pages(block.as_mut_ptr(), block.capacity());
         // What lies before the first huge page stays taken, so that the next allocation starts in that page.
-        block.shrink_to(before);
+        block.shrink_to(block.as_ptr().align_offset(HUGE_PAGE));
         std::mem::forget(black_box(block));
     });
 }
 
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-pub(super) fn expect_large_input() {}
+/// Gives back the block, which may be null.
+#[inline(always)]
+#[cfg_attr(
+    not(all(target_os = "linux", target_env = "gnu")),
+    expect(unused_variables)
+)]
+fn prefer_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if size >= 2 * HUGE_PAGE && !block.is_null() {
+        // From the start of the page: advice for part of a mapping would split it, and it could no longer grow in place.
+        // Where pages are larger than this, the advice is refused, which does no harm.
+        let before = block.addr() % 4096;
+        let advice = rustix::mm::Advice::LinuxHugepage;
+        // SAFETY: these are the pages of a live block, and this advice changes no contents.
+        let _ = unsafe {
+            rustix::mm::madvise(block.wrapping_sub(before).cast(), before + size, advice)
+        };
+    }
+    block
+}
+
+/// The system's allocator, with huge pages for large blocks.
+pub struct Allocator;
+
+// SAFETY: every call goes to the system's allocator with the same arguments, and its result comes back unchanged.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as the caller promises.
+        prefer_huge_pages(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as the caller promises.
+        prefer_huge_pages(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as the caller promises.
+        prefer_huge_pages(unsafe { System.realloc(block, layout, size) }, size)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: as the caller promises.
+        unsafe { System.dealloc(block, layout) }
+    }
+}

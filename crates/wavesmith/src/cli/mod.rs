@@ -17,6 +17,7 @@ pub mod target;
 
 pub use dispatch::main;
 pub use failure::{About, Failure, Result, Status};
+pub use heap::Allocator;
 pub use input::Input;
 pub use message::{Excerpt, Level, Message};
 pub use output::Output;
