@@ -268,12 +268,10 @@ pub(super) fn check_references(image: &Image, got: &[GotSlot]) -> Result<(), Fai
         return Err("its global offset table names an absolute symbol".into());
     }
     let mut signatures = HashSet::with_capacity(image.groups.len());
-    if !image
-        .groups
-        .iter()
-        .all(|group| signatures.insert(group.signature))
-    {
-        return Err("two of its groups have one signature".into());
+    for group in &image.groups {
+        if image.symbol(group.signature).temporary || !signatures.insert(group.signature) {
+            return Err("one of its groups has no signature of its own".into());
+        }
     }
     for section in &image.sections {
         if section.size() > Section::MOST_ZEROS {
