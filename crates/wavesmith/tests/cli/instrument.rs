@@ -433,6 +433,14 @@ fn a_snippet_may_not_write_a_register_that_m0_chooses() {
 }
 
 #[test]
+fn the_code_and_the_map_cannot_share_standard_output() {
+    let scratch = Scratch::new();
+    scratch.copy("examples/saxpy.s");
+    let run = scratch.run("wavesmith instrument saxpy.s --reserve-vgprs 1 -o - --map -");
+    assert_eq!(run.exits(2).says("the same file").stdout, "");
+}
+
+#[test]
 fn a_clause_must_end_with_its_snippet() {
     let scratch = kernel("gfx1030", "s_not_b32 s0, s0; s_endpgm", "");
     let stores = "global_store_dword v[0:1], v0, off; global_store_dword v[0:1], v1, off";

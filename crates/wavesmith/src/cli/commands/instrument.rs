@@ -96,6 +96,10 @@ pub fn run(args: Args) -> Result {
             "each --insert needs its own --at, and each --at its own --insert",
         ));
     }
+    // Two names of one file are found when they are written, but standard output is no file.
+    if args.map.as_ref() == Some(&args.output) {
+        return Err(Failure::usage("--map and -o name the same file"));
+    }
     let input = Input::open(&args.input)?;
     let subject = args.subject(&input)?;
     let options = args.options(&subject).about(input.name())?;
