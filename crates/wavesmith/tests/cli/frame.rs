@@ -157,6 +157,11 @@ fn contents(s: &Scratch) -> Vec<(String, Vec<u8>)> {
     names(s).into_iter().map(read).collect()
 }
 
+/// For `check`, 1 means findings.
+fn status_for_trouble(command: &str) -> i32 {
+    if command.starts_with("check") { 2 } else { 1 }
+}
+
 /// Also has an input for every other command that writes.
 fn with_all_inputs() -> Scratch {
     let s = with_kernel();
@@ -216,8 +221,9 @@ fn no_other_output_replaces_an_input() {
         "llvm-mc -mcpu=gfx942 -filetype=obj saxpy.s -o saxpy.s",
         "clang -target amdgcn-amd-amdhsa saxpy.s -o saxpy.s",
     ] {
-        let run = s.run(&format!("wavesmith {command}")).says("is an input");
-        assert_ne!(run.status, Some(0), "{command}");
+        s.run(&format!("wavesmith {command}"))
+            .exits(status_for_trouble(command))
+            .says("is an input");
         assert!(contents(&s) == before, "{command}");
     }
     if cfg!(target_os = "linux") {
@@ -273,7 +279,9 @@ fn a_failed_write_leaves_the_earlier_file_and_nothing_else() {
         "clang -target amdgcn-amd-amdhsa saxpy.s -o out",
     ] {
         let run = shell(&s, &format!("trap '' XFSZ; ulimit -f 0; $W {command}"));
-        assert_ne!(run.says("cannot write").says("too large").status, Some(0));
+        run.exits(status_for_trouble(command))
+            .says("cannot write")
+            .says("too large");
         assert!(contents(&s) == before, "{command}");
     }
     s.run("wavesmith as saxpy.s -o no/such/folder")
