@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use wavesmith_object::elf::{STB_GLOBAL, STB_LOCAL, STT_AMDGPU_HSA_KERNEL};
-use wavesmith_object::{Group, GroupId, Header, Place};
+use wavesmith_object::{Group, GroupId, Header, Place, name_text};
 
 use crate::InstructionSite;
 use crate::assembler::Assembler;
@@ -149,7 +149,7 @@ impl Assembler<'_, '_> {
             _ => entry.binding.unwrap_or(STB_LOCAL),
         };
         let number = self.out.image.add_symbol(wavesmith_object::Symbol {
-            name: Cow::Owned(text(self.symbols.name(symbol))),
+            name: Cow::Owned(name_text(self.symbols.name(symbol)).into_owned()),
             place,
             value,
             size: size as u64,
@@ -237,12 +237,4 @@ impl Assembler<'_, '_> {
         instructions.extend(sites);
         instructions.sort_by_key(|site| (site.section, site.offset));
     }
-}
-
-/// The strict check is several times faster than the lossy conversion on valid text.
-fn text(name: &[u8]) -> String {
-    std::str::from_utf8(name).map_or_else(
-        |_| String::from_utf8_lossy(name).into_owned(),
-        str::to_owned,
-    )
 }

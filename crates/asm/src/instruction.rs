@@ -127,12 +127,7 @@ impl Assembler<'_, '_> {
     /// gfx10.1 takes a branch wrongly when its offset is 0x3f, so the layout may have to put a no-op after it.
     fn pad_branch(&mut self, target: ExprId, mnemonic: Word) {
         let exempt = std::mem::take(&mut self.next_branch_is_unpadded);
-        if !exempt
-            && self
-                .machine
-                .processor()
-                .is_some_and(|processor| processor.version[..2] == [10, 1])
-        {
+        if !exempt && self.machine.faulty_branch_offset().is_some() {
             let site = self.site(mnemonic.start);
             self.sections.add_gap(GapKind::AfterBranch { target }, site);
         }

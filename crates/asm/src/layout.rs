@@ -187,7 +187,8 @@ impl Assembler<'_, '_> {
             .position_of(value.plus)
             .filter(|_| self.symbols[symbol].is_local());
         let distance = label.and_then(|label| self.sections.distance(end, label));
-        distance.is_none_or(|distance| distance.wrapping_add(value.constant) == 4 * 0x3f)
+        let faulty = self.machine.faulty_branch_offset();
+        distance.is_none_or(|distance| Some(distance.wrapping_add(value.constant)) == faulty)
     }
 
     /// A number, or a label of the same section as `part` plus a number.

@@ -137,6 +137,10 @@ impl Machine {
             self.counts_registers || names(b".amdgcn.next_") || names(b".kernel.");
     }
 
+    pub fn faulty_branch_offset(&self) -> Option<i64> {
+        self.processor()?.faulty_branch_offset().map(i64::from)
+    }
+
     /// The registers that an instruction names, if they are being counted.
     #[inline]
     pub fn registers_of(&mut self, inst: &Inst) -> RegisterEnds {

@@ -166,8 +166,7 @@ pub(crate) fn place_of(program: &Program, at: Location, inst: Option<&Inst>) -> 
 fn clause_of(insts: &[Placed], index: usize) -> Option<usize> {
     let start = (index.saturating_sub(LONGEST_CLAUSE)..index)
         .rfind(|&earlier| insts[earlier].inst.mnemonic() == "s_clause")?;
-    let members = (insts[start].inst.word(0) as usize & (LONGEST_CLAUSE - 1)) + 1;
-    (index - start <= members).then_some(start)
+    (index - start <= insts[start].inst.clause_length()).then_some(start)
 }
 
 /// Hashes a few instructions on either side, without those that an edit elsewhere changes.

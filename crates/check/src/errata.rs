@@ -7,8 +7,6 @@ use wavesmith_flow::Function;
 use wavesmith_isa::{File, Role};
 use wavesmith_target::Processor;
 
-/// In bytes.
-const FAULTY_BRANCH_OFFSET: i32 = 0x3f * 4;
 const SHIFTS: [&str; 3] = ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"];
 
 pub(crate) fn check(
@@ -17,17 +15,18 @@ pub(crate) fn check(
     code: &Function,
     notes: &mut Notes,
 ) {
-    match (processor.version, descriptor) {
-        ([10, 1, _], _) => branches(code, notes),
-        ([9, 0, 10], Some(descriptor)) => shifts(descriptor.vgprs() - 1, code, notes),
-        _ => {}
+    if let Some(offset) = processor.faulty_branch_offset() {
+        branches(offset, code, notes);
+    }
+    if let ([9, 0, 10], Some(descriptor)) = (processor.version, descriptor) {
+        shifts(descriptor.vgprs() - 1, code, notes);
     }
 }
 
-fn branches(code: &Function, notes: &mut Notes) {
+fn branches(faulty_offset: i32, code: &Function, notes: &mut Notes) {
     for last in code.blocks().iter().map(|block| block.insts.end - 1) {
         let inst = &code.insts()[last].inst;
-        if inst.branch_offset() == Some(FAULTY_BRANCH_OFFSET) {
+        if inst.branch_offset() == Some(faulty_offset) {
             let message = format!(
                 "`{}` has the offset 0x3f, which this GPU can take wrongly",
                 inst.mnemonic()

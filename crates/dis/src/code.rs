@@ -16,8 +16,6 @@ use wavesmith_program::{Field, Form, Function, Item, Reference};
 
 /// What assemblers leave in a branch that the linker is to fill in.
 const UNRESOLVED_BRANCH: i32 = -4;
-/// The distance at which gfx10.1 takes a branch wrongly.
-const FAULTY_DISTANCE: i32 = 0x3f * 4;
 
 /// How the instructions of one function are printed.
 #[derive(Clone, Copy)]
@@ -248,7 +246,8 @@ impl Printer<'_> {
         self.listing
             .names
             .put_place(self.at(target), Naming::Local, &mut self.operand);
-        if !self.symbolic(inst, style, distance == FAULTY_DISTANCE) {
+        let pads = Some(distance) == self.faulty_branch_offset();
+        if !self.symbolic(inst, style, pads) {
             self.out
                 .put(".short (")
                 .put(&self.operand)
@@ -258,11 +257,19 @@ impl Printer<'_> {
         }
     }
 
+    fn faulty_branch_offset(&self) -> Option<i32> {
+        self.listing
+            .program
+            .target()
+            .processor
+            .faulty_branch_offset()
+    }
+
     /// Prints an instruction with `self.operand` in it, if it can take that. `pads` is for a branch that an assembler
     /// for gfx10.1 would put a no-op after, which the file either has already or must not get.
     fn symbolic(&mut self, inst: &Inst, style: Style, pads: bool) -> bool {
         let start = self.out.len();
-        if pads && self.listing.program.target().processor.version[..2] == [10, 1] {
+        if pads {
             if style == Style::Portable {
                 return false;
             }
@@ -336,7 +343,8 @@ impl Printer<'_> {
             }
             (Field::Bytes(_), _) => false,
         };
-        if expressed && self.symbolic(inst, style, inst.branch_offset().is_some()) {
+        let pads = inst.branch_offset().is_some() && self.faulty_branch_offset().is_some();
+        if expressed && self.symbolic(inst, style, pads) {
             return None;
         }
         if let (Field::Literal, Form::Distance { .. }, Some(literal)) =

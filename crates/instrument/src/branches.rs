@@ -12,8 +12,8 @@ use wavesmith_program::{Location, Program};
 use crate::code::Code;
 use crate::sites::{Content, NOP, Site, between, groups};
 
-/// gfx1010 to gfx1013 go astray on a branch of exactly this many bytes (0x3f words).
-const FAULTY_DISTANCE: u64 = 0x3f * 4;
+/// An island keeps this many bytes from both ends of its leg, so no new leg has gfx10.1's faulty offset.
+const CLEARANCE: u64 = 504;
 const BRANCH_SIZE: u64 = 4;
 /// A branch over the next one, and that one.
 const ISLAND_SIZE: u64 = 2 * BRANCH_SIZE;
@@ -24,7 +24,7 @@ pub(crate) struct Detours(HashMap<(usize, u64), i16>);
 
 /// Adds the spacers and islands that the other sites make necessary.
 pub(crate) fn mend(code: &Code, sites: &mut Vec<Site>) -> Detours {
-    let has_fault = matches!(code.program.target().processor.version, [10, 1, _]);
+    let faulty = code.program.target().processor.faulty_branch_offset();
     let mut detours = Detours::default();
     let mut rest = std::mem::take(sites).into_iter().peekable();
     while let Some(function) = rest.peek().map(|site| site.function) {
@@ -34,8 +34,8 @@ pub(crate) fn mend(code: &Code, sites: &mut Vec<Site>) -> Detours {
         let most = own.len() + code.graph(function).insts().len();
         while own.len() <= most {
             let mut added = Layout::new(code, &own).islands();
-            if has_fault {
-                added.extend(spacers(code, &own));
+            if let Some(faulty) = faulty {
+                added.extend(spacers(code, &own, faulty as u64));
             }
             if added.is_empty() {
                 break;
@@ -50,15 +50,15 @@ pub(crate) fn mend(code: &Code, sites: &mut Vec<Site>) -> Detours {
 }
 
 /// A no-op after each branch that one function's sites would bring to the faulty distance.
-fn spacers(code: &Code, sites: &[Site]) -> Vec<Site> {
+fn spacers(code: &Code, sites: &[Site], faulty: u64) -> Vec<Site> {
     let function = sites[0].function;
     let is_faulty = |placed: &&Placed| {
-        let near = placed.end()..placed.end() + FAULTY_DISTANCE;
+        let near = placed.end()..placed.end() + faulty;
         let target = placed.branch_target().filter(|at| near.contains(at));
         target.is_some_and(|target| {
             let inserted = between(sites, placed.end()..target).iter();
             let inserted: u64 = inserted.map(|site| site.bytes.len() as u64).sum();
-            target - placed.end() + inserted == FAULTY_DISTANCE
+            target - placed.end() + inserted == faulty
         })
     };
     let spacer = |placed: &Placed| Site {
@@ -180,8 +180,7 @@ impl<'a> Layout<'a> {
                     .partition_point(|placed| self.instruction(placed.address) < middle);
                 let offset = graph.insts()[leaders[before.min(leaders.len() - 1)]].address;
                 // Right beside an end, which a huge snippet can bring about, an island would gain nothing.
-                let inner = leg[0].min(leg[1]) + 2 * FAULTY_DISTANCE
-                    ..leg[0].max(leg[1]) - 2 * FAULTY_DISTANCE;
+                let inner = leg[0].min(leg[1]) + CLEARANCE..leg[0].max(leg[1]) - CLEARANCE;
                 if inner.contains(&self.instruction(offset)) {
                     islands.push(Site {
                         function: self.function,

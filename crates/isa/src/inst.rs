@@ -124,6 +124,14 @@ impl Inst {
         self.simple
     }
 
+    /// How many instructions an `s_clause` holds together; none for any other instruction.
+    pub fn clause_length(&self) -> usize {
+        match self.mnemonic() {
+            "s_clause" => (self.word(0) & 63) as usize + 1,
+            _ => 0,
+        }
+    }
+
     /// The two instructions of a dual one, X then Y, for their mnemonics and accesses.
     #[inline]
     pub fn halves(&self) -> Option<[Inst; 2]> {

@@ -29,7 +29,7 @@ pub use image::{Group, GroupId, Image, Place, Section, SectionId, Symbol, Symbol
 pub use lift::{GotSlot, Lifted, lift, lift_for_reading};
 pub use link::{LinkInput, LinkOptions, link};
 pub use notes::LayoutNotes;
-pub use read::{ElfFile, ElfSection, ElfSymbol};
+pub use read::{ElfFile, ElfSection, ElfSymbol, name_text};
 pub use records::{RelocationRecord, Segment};
 pub use relocation::{Relocation, RelocationKind, RelocationTarget};
 pub use wavesmith_dwarf::{LineRow, LineTable};

@@ -83,7 +83,8 @@ pub(crate) fn string_at(table: &[u8], offset: u32) -> Option<&[u8]> {
     }
 }
 
-fn text(bytes: &[u8]) -> Cow<'_, str> {
+/// A name as an [`Image`](crate::Image) holds it, with bytes that are not UTF-8 replaced.
+pub fn name_text(bytes: &[u8]) -> Cow<'_, str> {
     // The strict check is several times faster than the lossy conversion on valid text.
     std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
@@ -181,7 +182,7 @@ impl<'a> ElfFile<'a> {
         let mut sections = Vec::with_capacity(headers.len());
         for (index, header) in (0..).zip(headers.iter().map(SectionHeader::from_bytes)) {
             let name = names.map_or(Some(&[][..]), |names| string_at(names, header.name));
-            let name = text(name.ok_or_else(|| {
+            let name = name_text(name.ok_or_else(|| {
                 Error::malformed(format!(
                     "the name of section {index} lies outside the table of names"
                 ))
@@ -391,7 +392,7 @@ impl<'a> ElfFile<'a> {
                 return Err(bad("is in a section that does not exist"));
             }
             symbols.push(ElfSymbol {
-                name: text(name),
+                name: name_text(name),
                 value: record.value,
                 size: record.size,
                 kind: record.info & 0xf,

@@ -168,6 +168,11 @@ impl Processor {
         self.version[..2] == [12, 5]
     }
 
+    /// The offset, in bytes, at which it can take a branch wrongly: 0x3f words on gfx10.1.
+    pub fn faulty_branch_offset(&self) -> Option<i32> {
+        (self.version[..2] == [10, 1]).then_some(0x3f * 4)
+    }
+
     /// The hardware sets up the scratch address; the kernel gets no buffer descriptor for it.
     pub fn has_architected_scratch(&self) -> bool {
         self.is_gfx94_family() || self.major() >= 11

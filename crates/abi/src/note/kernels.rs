@@ -10,6 +10,10 @@ use crate::metadata::{DEFAULT_NESTING, msgpack, schema};
 const OPENING: &[u8] = b"---\namdhsa.kernels:\n";
 /// A kernel is inside the list, which is inside the map of everything.
 const DEPTH: usize = 2;
+const STYLE: Style = Style {
+    portable: false,
+    hexadecimal: false,
+};
 const ARGUMENTS: &str = ".args";
 
 /// Metadata all of whose kernels but the last have been printed.
@@ -23,12 +27,7 @@ pub(super) struct Shortened {
 
 /// Appends the text of the earlier kernels. Gives nothing, and may have appended some, unless the metadata starts
 /// with a list of several, as compilers write it.
-pub(super) fn print_earlier(
-    desc: &[u8],
-    style: Style,
-    mode: Mode,
-    out: &mut Vec<u8>,
-) -> Option<Shortened> {
+pub(super) fn print_earlier(desc: &[u8], out: &mut Vec<u8>) -> Option<Shortened> {
     let (head, count, mut rest) = msgpack::leading_list(desc, "amdhsa.kernels")?;
     let (start, mut findings, mut is_valid) = (out.len(), Findings::default(), true);
     // The instances of a template follow one another with the same arguments, which are most of a kernel's entry.
@@ -36,13 +35,13 @@ pub(super) fn print_earlier(
     for _ in 0..count.checked_sub(1)? {
         let (mut kernel, after) =
             msgpack::read_prefix_past(rest, DEFAULT_NESTING - DEPTH, arguments).ok()?;
-        is_valid &= validate(&mut kernel, &schema::KERNEL_OF_HSA, mode).is_ok();
+        is_valid &= validate(&mut kernel, &schema::KERNEL_OF_HSA, Mode::Strict).is_ok();
         if let Some((id, bytes)) = new_arguments(&kernel) {
             their_text.clear();
-            findings |= yaml_write::write_value(&kernel, id, style, DEPTH, &mut their_text).ok()?;
+            findings |= yaml_write::write_value(&kernel, id, STYLE, DEPTH, &mut their_text).ok()?;
             (arguments, kernel[id].value) = (Some((ARGUMENTS, bytes)), Value::Empty);
         }
-        findings |= yaml_write::write_item(&kernel, style, DEPTH, &their_text, out).ok()?;
+        findings |= yaml_write::write_item(&kernel, STYLE, DEPTH, &their_text, out).ok()?;
         rest = after;
     }
     Some(Shortened {

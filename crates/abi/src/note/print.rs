@@ -56,11 +56,7 @@ impl Note<'_> {
         out.reserve(2 * self.desc.len());
         // Only the whole shows what llvm-mc would refuse, and PAL's has no list of kernels.
         if !options.portable && !options.pal {
-            let style = yaml_write::Style {
-                portable: false,
-                hexadecimal: false,
-            };
-            if let Some(shortened) = kernels::print_earlier(&self.desc, style, Mode::Strict, out)
+            if let Some(shortened) = kernels::print_earlier(&self.desc, out)
                 && print_document(&shortened.bytes, Some(&shortened), options, start, out).is_ok()
             {
                 return Ok(());

@@ -34,19 +34,11 @@ impl DelayHint {
     }
 }
 
-/// How many instructions an `s_clause` holds together; none for any other instruction.
-pub(crate) fn clause_length(inst: &Inst) -> usize {
-    match inst.mnemonic() {
-        "s_clause" => (inst.word(0) & 63) as usize + 1,
-        _ => 0,
-    }
-}
-
 /// How many of the instructions after this one must follow it directly.
 fn followers(inst: &Inst, next: Option<&Inst>, major: u8) -> usize {
     let immediate = inst.word(0) & 0xffff;
     match inst.mnemonic() {
-        "s_clause" => clause_length(inst),
+        "s_clause" => inst.clause_length(),
         "s_set_vgpr_msb" => 1,
         "s_sendmsg" if major >= 11 && immediate == DEALLOCATE_VGPRS => usize::MAX,
         // The no-op that some GPUs need ahead of that message stays with it.

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use wavesmith_flow::Placed;
 use wavesmith_isa::{Counter, File, Flow, Inst, Registers, Role};
 
-use crate::sites::groups::clause_length;
-
 /// One 32-bit register.
 pub(super) type Register = (File, u16);
 
@@ -124,7 +122,7 @@ pub(super) fn effects(insts: &[Placed]) -> Result<Effects, Refusal> {
                     format!("`{mnemonic}` changes how the kernel's own instructions run"),
                 ));
             }
-            _ if index + clause_length(&placed.inst) >= insts.len() => {
+            _ if index + placed.inst.clause_length() >= insts.len() => {
                 let message = "this clause would take in the kernel's own instructions";
                 return Err((placed.address, message.to_owned()));
             }

@@ -41,11 +41,16 @@ fn capitalised(name: &str) -> String {
         .collect()
 }
 
+/// What follows the key of a list on its line.
+fn if_empty<T>(items: &[T]) -> &'static str {
+    if items.is_empty() { " []" } else { "" }
+}
+
 pub(super) fn v2(kernels: &[Kernel], out: &mut String) -> std::fmt::Result {
     writeln!(
         out,
         "\t.amd_amdgpu_hsa_metadata\n---\nVersion: [ 1, 0 ]\nKernels:{}",
-        if kernels.is_empty() { " []" } else { "" }
+        if_empty(kernels)
     )?;
     for kernel in kernels {
         writeln!(
@@ -61,15 +66,7 @@ pub(super) fn v2(kernels: &[Kernel], out: &mut String) -> std::fmt::Result {
                 scalar(handle, "", false)
             )?;
         }
-        writeln!(
-            out,
-            "    Args:{}",
-            if kernel.arguments.is_empty() {
-                " []"
-            } else {
-                ""
-            }
-        )?;
+        writeln!(out, "    Args:{}", if_empty(&kernel.arguments))?;
         for argument in &kernel.arguments {
             writeln!(
                 out,
@@ -105,11 +102,7 @@ pub(super) fn from_v3(kernels: &[Kernel], format: u64, out: &mut String) -> std:
         "\t.amdgpu_metadata\n---\namdhsa.version: [ 1, {} ]",
         format.clamp(3, 5) - 3
     )?;
-    writeln!(
-        out,
-        "amdhsa.kernels:{}",
-        if kernels.is_empty() { " []" } else { "" }
-    )?;
+    writeln!(out, "amdhsa.kernels:{}", if_empty(kernels))?;
     for kernel in kernels {
         writeln!(
             out,
@@ -139,15 +132,7 @@ pub(super) fn from_v3(kernels: &[Kernel], format: u64, out: &mut String) -> std:
             out,
             "    .group_segment_fixed_size: 0\n    .private_segment_fixed_size: 0\n    .sgpr_count: 0\n    .vgpr_count: 0"
         )?;
-        writeln!(
-            out,
-            "    .args:{}",
-            if kernel.arguments.is_empty() {
-                " []"
-            } else {
-                ""
-            }
-        )?;
+        writeln!(out, "    .args:{}", if_empty(&kernel.arguments))?;
         for argument in &kernel.arguments {
             writeln!(
                 out,

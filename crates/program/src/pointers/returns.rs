@@ -12,11 +12,10 @@ use super::{Slot, adds_to_pc};
 use crate::operands::Operands;
 use crate::scan::Scan;
 use crate::{Function, Location, Pin, Program};
-use wavesmith_isa::{Access, Class, File, Flow, Inst, Role, Tag};
+use wavesmith_isa::{Access, Class, File, Flow, Inst, Role, Tag, scalar};
 
 /// Where the calling convention puts the return address.
 const USUAL_LINK: u16 = 30;
-const EXEC_LO: u16 = 126;
 
 /// An instruction that leaves a return address.
 #[derive(Clone, Copy, Debug)]
@@ -289,7 +288,7 @@ fn result_of(inst: &Inst, accesses: &[Access], state: &State) -> Option<(Slot, H
     let inputs = sources(accesses).chain(own);
     let held = inputs.filter_map(|slot| state.get(slot)).max()?;
     // What is combined with EXEC is a mask of lanes.
-    if sources(accesses).any(|slot| slot == Slot::Scalar(EXEC_LO)) {
+    if sources(accesses).any(|slot| slot == Slot::Scalar(scalar::EXEC_LO)) {
         return None;
     }
     let copies = ["mov_b", "cselect", "cndmask", "readfirstlane"]
