@@ -174,8 +174,9 @@ impl Assembler<'_, '_> {
             true => self.constant_in(cursor, 0..=8, "the size")? as u8,
             false => 1,
         };
-        let filler = self
-            .pattern(cursor, size)?
+        // Units without bytes have no value.
+        let filler = (self.pattern(cursor, size)?)
+            .filter(|_| size > 0)
             .unwrap_or(Filler::Pattern { value: 0, size });
         match self.fold(count) {
             Value::Constant(..0) => {

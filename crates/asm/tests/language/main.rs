@@ -370,3 +370,10 @@ fn the_last_value_of_a_kernel_code_field_stands_though_an_earlier_one_comes_late
         header("workitem_vgpr_count = 3")
     );
 }
+
+/// Not among the files in `bytes/`, since llvm-mc crashes on it.
+#[test]
+fn filling_with_units_of_no_bytes_gives_nothing() {
+    let text = ".fill 1, 0, -1\n.fill later, 0, 5\n.byte 1\nlater = 2\n";
+    assert_eq!(code(text, &options("gfx942")), [1]);
+}
