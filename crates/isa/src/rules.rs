@@ -225,17 +225,22 @@ fn whole_accumulator(inst: &Inst, report: Report) {
     }
 }
 
+const SOURCES: [Role; 3] = [Role::Source0, Role::Source1, Role::Source2];
+
+/// Whether either half of a packed instruction asks for the high word of this operand.
+pub fn selects_high_word(inst: &Inst, role: Role) -> bool {
+    let [low, high] = ["op_sel", "op_sel_hi"].map(|name| inst.field(name).unwrap_or(0));
+    let index = SOURCES.iter().position(|&source| source == role);
+    index.is_some_and(|index| (low | high) >> index & 1 != 0)
+}
+
 /// On gfx1250 packed 32-bit math reads only the low word of a scalar source.
 fn scalar_pairs(inst: &Inst, report: Report) {
-    let selects = ["op_sel", "op_sel_hi"].map(|name| inst.field(name).unwrap_or(0));
-    for (index, role) in [Role::Source0, Role::Source1, Role::Source2]
-        .into_iter()
-        .enumerate()
-    {
+    for role in SOURCES {
         let scalar = registers(inst, role).is_some_and(|registers| {
             registers.file == File::Scalar && registers.first < inst.isa.gpu().first_trap.into()
         });
-        if scalar && (selects[0] | selects[1]) >> index & 1 != 0 {
+        if scalar && selects_high_word(inst, role) {
             return report(
                 Rule::OpSel,
                 "`op_sel` and `op_sel_hi` must be 0 for a scalar source of this instruction",

@@ -284,6 +284,10 @@ pub fn print_fixed(inst: &Inst, operand: &Operand, line: &mut Line) {
         }
         Number::F64 if bits as u32 == 0 => line.hex(bits >> 32),
         Number::F64 if bits >> 32 == 0 => print_forced("lit64(", bits, line),
+        // Read back, a negative integer of 32 bits would be the upper half too.
+        Number::F64 if fits(bits as i64, 32) && (!line.like_llvm() || inst.spelling.from_text) => {
+            print_forced("lit64(", bits, line)
+        }
         Number::F16 if !line.like_llvm() || inst.spelling.from_text => {
             line.faithful &= bits >> 16 == 0;
             line.hex(bits & 0xffff);

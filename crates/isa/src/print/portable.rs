@@ -1,9 +1,9 @@
 //! Instructions whose plain text wavesmith encodes exactly, and llvm-mc 22 refuses or encodes with a bit missing.
 
-use crate::Inst;
 use crate::operand::{constant, image, value};
 use crate::tables::ShapeParts;
-use wavesmith_isa_tables::{Class, Kind, Known, Operand, Role, Tag, Trait};
+use crate::{Inst, rules};
+use wavesmith_isa_tables::{Class, Kind, Known, Operand, Role, Source, Tag, Trait};
 
 pub fn llvm_differs(inst: &Inst) -> bool {
     let mut differs = inst.has(Tag::Atomic) && atomic_differs(inst)
@@ -72,7 +72,15 @@ fn operand_differs(inst: &Inst, operand: &Operand) -> bool {
         && source == crate::scalar::EXEC_LO.into();
     let three_traps = value::count(inst, operand) == 3 && (108..value::VGPR).contains(&source);
     let lds_direct = inst.has(Tag::Dual) && source == 254;
+    // It holds these to the rule for SGPRs.
+    let high_word = inst.is(Trait::ScalarPairs)
+        && rules::selects_high_word(inst, role)
+        && (inst.isa.gpu().sources.get(source as usize)).is_some_and(|name| {
+            let kind = Source::stored(name.kind);
+            matches!(kind, Source::Exec | Source::ReadOnly | Source::Aperture)
+        });
     sext || lds_direct
+        || high_word
         || three_traps
         || needs_vgpr && source < value::VGPR
         || exec_as_base

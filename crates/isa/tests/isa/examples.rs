@@ -48,6 +48,8 @@ fn portable_text_falls_back_to_data() {
         text(&inst, Style::Portable),
         ".long 0xd5030009, 0x02020b04 ; v_add_f32_e64 v9, v4, v5"
     );
+    let refused = isa("gfx1250").assemble("v_pk_add_f32 v[0:1], v[2:3], exec");
+    assert!(text(&refused.unwrap(), Style::Portable).starts_with(".long"));
 }
 
 #[test]

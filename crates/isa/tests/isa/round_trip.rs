@@ -1,6 +1,8 @@
 //! Whatever decodes prints as text that gives the same bytes again.
 
-use crate::samples::{distinct_targets, encoding, hex, isa, report, text};
+use std::collections::BTreeMap;
+
+use crate::samples::{LITERALS, distinct_targets, encoding, hex, isa, report, text};
 use wavesmith_isa::{Habits, Isa, Style, reference};
 
 /// Returns whether the bytes were shown as an instruction.
@@ -58,6 +60,40 @@ fn every_form_with_boundary_operands_and_stray_bits() {
             shown * 2 > tried,
             "{name}: only {shown} of {tried} were instructions"
         );
+    }
+    report(&failures);
+}
+
+#[test]
+fn every_form_with_every_boundary_literal() {
+    let (mut random, mut failures) = (fastrand::Rng::with_seed(4), Vec::new());
+    for name in distinct_targets() {
+        let (isa, mut shown) = (isa(&name), 0);
+        for form in reference::entries(isa)
+            .iter()
+            .flat_map(|entry| &entry.forms)
+        {
+            // One sample for each size of literal that the form takes.
+            let mut samples = BTreeMap::new();
+            for _ in 0..64 {
+                let bytes = encoding(form, &mut random, false);
+                if let Some(literal) = isa.decode(&bytes).ok().and_then(|inst| inst.literal()) {
+                    samples.insert(literal.size, (usize::from(literal.offset), bytes));
+                }
+            }
+            for (size, (at, mut bytes)) in samples {
+                let highs = if size == 8 { &LITERALS[..] } else { &[0] };
+                for (low, high) in highs
+                    .iter()
+                    .flat_map(|high| LITERALS.map(|low| (low, high)))
+                {
+                    bytes[at..at + 4].copy_from_slice(&low.to_le_bytes());
+                    bytes[at + 4..at + 8].copy_from_slice(&high.to_le_bytes());
+                    shown += usize::from(survives(isa, &bytes, &mut failures));
+                }
+            }
+        }
+        assert!(shown > 1000, "{name}");
     }
     report(&failures);
 }
