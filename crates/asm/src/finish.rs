@@ -24,8 +24,11 @@ impl Assembler<'_, '_> {
         if self.reports.any_error || self.is_listing() {
             return;
         }
-        if let Err(error) = self.require_target(0..0) {
-            return self.report(error, b"");
+        if let Err(mut cause) = self.require_target(0..0) {
+            if self.sources.main_file().text().trim_ascii().is_empty() {
+                cause = error(0..0, "the source is empty");
+            }
+            return self.report(cause, b"");
         }
         if let Some(note) = self.notes.finish() {
             self.append_note(&note, 0);

@@ -98,7 +98,16 @@ fn plain(character: char) -> Option<&'static [u8]> {
     }
 }
 
-/// Replaces pasted characters, except in strings and in the values of metadata, where they are data.
+const ESCAPE: char = '\u{1b}';
+
+/// The text behind a terminal's colour code, such as `[1;32m`, that `text` starts with.
+fn after_colour_code(text: &str) -> Option<&str> {
+    let in_code = |character: char| character.is_ascii_digit() || character == ';';
+    let rest = text.strip_prefix('[')?.trim_start_matches(in_code);
+    rest.strip_prefix('m')
+}
+
+/// Replaces pasted characters and drops colour codes, except in strings and in the values of metadata, where they are data.
 fn with_plain_characters(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     let mut block = Blocks::default();
@@ -126,7 +135,15 @@ fn push_plain_line(line: &[u8], is_yaml: bool, out: &mut Vec<u8>) {
     let mut between_values = true;
     let mut escaped = false;
     for chunk in line.utf8_chunks() {
-        for character in chunk.valid().chars() {
+        let mut characters = chunk.valid().chars();
+        while let Some(character) = characters.next() {
+            if character == ESCAPE
+                && open.is_none()
+                && let Some(rest) = after_colour_code(characters.as_str())
+            {
+                characters = rest.chars();
+                continue;
+            }
             let mut buffer = [0; 4];
             let original = character.encode_utf8(&mut buffer).as_bytes();
             let replacement = plain(character).filter(|replacement| match open {

@@ -170,6 +170,10 @@ fn files_as_people_save_them_give_the_same_bytes() {
         utf16(u16::to_be_bytes, clean),
         clean.trim_end().into(),
         clean
+            .replace("v_add_f32", "\u{1b}[1;32mv_add_f32\u{1b}[0m")
+            .replace("; sum", "\u{1b}[2m; sum\u{1b}[m")
+            .into_bytes(),
+        clean
             .replace(" v1, -", "\u{a0}v1,\u{200b} \u{2212}")
             .into_bytes(),
         clean
@@ -183,6 +187,8 @@ fn files_as_people_save_them_give_the_same_bytes() {
     ];
     let wanted = code(clean, &options("gfx942"));
     assert!(wanted.ends_with("a\u{2212}\u{a0}b\x01".as_bytes()));
+    let in_string = code(".ascii \"\u{1b}[0m\"", &options("gfx942"));
+    assert_eq!(in_string, b"\x1b[0m");
     for variant in variants {
         assert_eq!(
             code(&variant, &options("gfx942")),
@@ -376,4 +382,10 @@ fn the_last_value_of_a_kernel_code_field_stands_though_an_earlier_one_comes_late
 fn filling_with_units_of_no_bytes_gives_nothing() {
     let text = ".fill 1, 0, -1\n.fill later, 0, 5\n.byte 1\nlater = 2\n";
     assert_eq!(code(text, &options("gfx942")), [1]);
+}
+
+#[test]
+fn an_empty_source_without_a_target_is_called_empty() {
+    assert!(only_error(&run("\n", &Options::default())).contains("the source is empty"));
+    assert!(only_error(&run(".text", &Options::default())).contains("no GPU is named"));
 }

@@ -239,10 +239,11 @@ impl Context<'_> {
             .sections
             .iter()
             .any(|section| !section.is_code() && section.is_loaded() && section.size() != 0);
-        if bytes.is_empty()
-            || has_data
-            || insts.iter().map(|placed| placed.inst.size()).sum::<usize>() != bytes.len()
-        {
+        if bytes.is_empty() && !has_data {
+            let message = format!("{} has no instructions", insertion.name);
+            return Err(Error::new(message));
+        }
+        if has_data || insts.iter().map(|placed| placed.inst.size()).sum::<usize>() != bytes.len() {
             return Err(Error::new(format!(
                 "{} must consist of instructions, and nothing else",
                 insertion.name
