@@ -3,14 +3,14 @@
 //! In a `console` block, a line that starts with `$ ` is a command; it goes on after a final backslash and
 //! through a here-document. The lines below it must appear in its output in that order, where `...` stands
 //! for any text. A command may fail only if output is shown for it. A page's commands share one shell, in a
-//! copy of `examples/`.
+//! copy of `examples/`. A page that runs `pip` is left out unless `WAVESMITH_DOWNLOAD=1`.
 #![cfg(unix)]
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::support::{Run, Scratch, WAVESMITH, have, repository};
+use crate::support::{Run, Scratch, WAVESMITH, have, repository, say_skipped};
 
 /// Ends each command's output, with its exit status behind it.
 const MARK: &str = "\u{1}exit ";
@@ -86,10 +86,19 @@ fn tools(shown: &[Shown]) -> Vec<&str> {
         .collect()
 }
 
+fn may_run(shown: &[Shown]) -> bool {
+    let downloads = shown.iter().any(|one| one.command.starts_with("pip "));
+    if downloads && env::var_os("WAVESMITH_DOWNLOAD").is_none_or(|value| value != "1") {
+        say_skipped("a page installs packages, and WAVESMITH_DOWNLOAD is not 1");
+        return false;
+    }
+    have(&tools(shown))
+}
+
 /// What is wrong with a page, if anything.
 fn faults(page: &str) -> Vec<String> {
     let shown = shown_commands(page);
-    if shown.is_empty() || !have(&tools(&shown)) {
+    if shown.is_empty() || !may_run(&shown) {
         return Vec::new();
     }
     let s = Scratch::new();

@@ -25,11 +25,15 @@ pub fn have(tools: &[&str]) -> bool {
     };
     let required = env::var_os("WAVESMITH_REQUIRE_LLVM").is_some_and(|value| value == "1");
     assert!(!required, "{missing} is not installed");
-    // Written past the test harness, which hides what a passing test prints.
-    let test = thread::current().name().unwrap_or("test").to_owned();
-    let notice = format!("{test}: skipped, because {missing} is not installed\n");
-    std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    say_skipped(&format!("{missing} is not installed"));
     false
+}
+
+/// Written past the test harness, which hides what a passing test prints.
+pub fn say_skipped(cause: &str) {
+    let test = thread::current().name().unwrap_or("test").to_owned();
+    let notice = format!("{test}: skipped, because {cause}\n");
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
 }
 
 /// A folder that commands run in, removed when the test ends.
