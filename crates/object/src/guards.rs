@@ -1,20 +1,34 @@
 //! Refuses an edit that moves what a reference, which could not be made symbolic, may depend on.
 
+use crate::elf::*;
 use crate::layout::Job;
-use crate::{Error, ErrorKind, Image, Result};
+use crate::notes::Frozen;
+use crate::{ElfFile, Error, ErrorKind, Image, LayoutNotes, Result};
 
-/// Sums up the size of every section and the place of every symbol, in any order. The value is stored in notes.
+/// FNV-1a, with its high bits folded down so that a sum of several stays well mixed. Notes store what comes of it.
+fn hash_of(bytes: impl Iterator<Item = u8>) -> u64 {
+    let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
+    (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Sums up where a file's sections lie and what its symbol tables hold.
+pub(crate) fn tables_fingerprint(file: &ElfFile) -> u64 {
+    hash_of(file.sections.iter().flat_map(|section| {
+        let symbols = matches!(section.kind, SHT_SYMTAB | SHT_DYNSYM).then_some(section.data);
+        let place = [section.address, section.size]
+            .into_iter()
+            .flat_map(u64::to_le_bytes);
+        place.chain(symbols.unwrap_or_default().iter().copied())
+    }))
+}
+
+/// Sums up the size of every section and the place of every symbol, in any order.
 pub(crate) fn fingerprint(image: &Image) -> u64 {
     let hash = |names: [&str; 2], numbers: [u64; 2]| {
-        let bytes = names
-            .into_iter()
-            .flat_map(|name| name.bytes().chain([0]))
-            .chain(numbers.into_iter().flat_map(u64::to_le_bytes));
-        // FNV-1a, with its high bits folded down so that a sum of several stays well mixed.
-        let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-        });
-        (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        let names = names.into_iter().flat_map(|name| name.bytes().chain([0]));
+        hash_of(names.chain(numbers.into_iter().flat_map(u64::to_le_bytes)))
     };
     let sections = image
         .sections
@@ -31,22 +45,36 @@ pub(crate) fn fingerprint(image: &Image) -> u64 {
     sections.chain(symbols).fold(0, u64::wrapping_add)
 }
 
-pub(crate) fn check_frozen(image: &Image) -> Result<()> {
-    match image
-        .notes
+fn refuse_if(notes: &LayoutNotes, has_changed: impl FnOnce(&&Frozen) -> bool) -> Result<()> {
+    notes
         .frozen
         .as_ref()
-        .filter(|frozen| frozen.fingerprint != fingerprint(image))
-    {
-        Some(frozen) => Err(Error::new(
-            ErrorKind::Pinned,
-            format!(
+        .filter(has_changed)
+        .map_or(Ok(()), |frozen| {
+            let message = format!(
                 "this edit changes a size or a symbol, which the file does not allow: {}",
                 frozen.reason
-            ),
-        )),
-        None => Ok(()),
-    }
+            );
+            Err(Error::new(ErrorKind::Pinned, message))
+        })
+}
+
+pub(crate) fn check_frozen(image: &Image) -> Result<()> {
+    refuse_if(&image.notes, |frozen| {
+        frozen.fingerprint != fingerprint(image)
+    })
+}
+
+/// A symbol's binding, an alignment or a new number changes the tables, and so moves what follows them.
+pub(crate) fn check_frozen_tables(notes: &LayoutNotes, written: &[u8]) -> Result<()> {
+    refuse_if(notes, |frozen| {
+        let now = || {
+            ElfFile::parse(written)
+                .ok()
+                .map(|file| tables_fingerprint(&file))
+        };
+        frozen.tables.is_some() && frozen.tables != now()
+    })
 }
 
 /// `addresses` are those of the image's sections.

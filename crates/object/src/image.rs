@@ -105,6 +105,12 @@ impl<'a> Section<'a> {
     }
 }
 
+/// Whether a section's name is `known`, alone or with a dot and more after it.
+pub(crate) fn is_named_after(name: &str, known: &str) -> bool {
+    name.strip_prefix(known)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// Where a symbol is defined, which also says what its value means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -214,7 +220,7 @@ impl<'a> Image<'a> {
         (0..).map(SectionId).zip(&self.sections)
     }
 
-    pub fn symbols_by_id(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
+    pub(crate) fn symbols_by_id(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
         (0..).map(SymbolId).zip(&self.symbols)
     }
 

@@ -41,6 +41,15 @@ impl<'a> Image<'a> {
             ));
         }
         let image = Loaded::new(&file)?.image;
+        // Names that differ only in such bytes would be taken for one.
+        let is_garbled =
+            |symbol: &&Symbol| !symbol.is_local() && matches!(symbol.name, Cow::Owned(_));
+        if let Some(symbol) = image.symbols.iter().find(is_garbled) {
+            return Err(Error::malformed(format!(
+                "the name of the symbol `{}` is not UTF-8",
+                symbol.name.escape_debug()
+            )));
+        }
         match image
             .sections
             .iter()
@@ -355,11 +364,7 @@ impl<'a> Loaded<'a> {
                 addend: record.addend,
             };
             let section = self.image.section_mut(id);
-            if relocation
-                .offset
-                .saturating_add(relocation.kind.width() as u64)
-                > section.data.len() as u64
-            {
+            if !relocation.lies_in(&section.data) {
                 return Err(Error::malformed(format!(
                     "a relocation at {:#x} lies outside section `{}`",
                     relocation.offset, section.name

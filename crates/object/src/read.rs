@@ -333,17 +333,8 @@ impl<'a> ElfFile<'a> {
         self.sections.iter().find(|section| section.kind == kind)
     }
 
-    /// The loaded section of a linked file that holds `address`.
-    pub fn section_at(&self, address: u64) -> Option<&ElfSection<'a>> {
-        self.sections.iter().find(|section| {
-            section.flags & SHF_ALLOC != 0
-                && address >= section.address
-                && address - section.address < section.size
-        })
-    }
-
     /// The section that `section` names in its `sh_link`.
-    pub fn linked_section(&self, section: &ElfSection<'a>) -> Result<&ElfSection<'a>> {
+    fn linked_section(&self, section: &ElfSection<'a>) -> Result<&ElfSection<'a>> {
         let missing = || {
             Error::malformed(format!(
                 "section `{}` refers to section {}, which does not exist",
@@ -404,13 +395,6 @@ impl<'a> ElfFile<'a> {
             });
         }
         Ok(symbols)
-    }
-
-    /// The relocation sections that apply to the section with this index. Dynamic relocations apply to index 0.
-    pub fn relocation_sections(&self, index: u32) -> impl Iterator<Item = &ElfSection<'a>> {
-        self.sections.iter().filter(move |section| {
-            matches!(section.kind, SHT_RELA | SHT_REL) && section.info == index
-        })
     }
 
     /// The contents of the note sections, or of the note segments of a file without sections.

@@ -24,6 +24,10 @@ pub enum RelocationTarget {
 }
 
 impl Relocation {
+    pub(crate) fn lies_in(&self, data: &[u8]) -> bool {
+        self.offset.saturating_add(self.kind.width() as u64) <= data.len() as u64
+    }
+
     /// What the field holds in its section's `data`; zero if it lies outside.
     pub(crate) fn load(&self, data: &[u8]) -> u64 {
         let field = usize::try_from(self.offset)
@@ -151,6 +155,10 @@ impl RelocationKind {
     pub(crate) fn stored_addend(self, addend: i64) -> Option<u64> {
         match self {
             Self::REL16 => self.value(addend as u64, 0),
+            // The field is read as signed, which only the high half can tell.
+            Self::ABS32_HI | Self::REL32_HI | Self::GOTPCREL32_HI => {
+                i32::try_from(addend).ok().map(|_| addend as u64)
+            }
             _ if self.width() == 4
                 && i32::try_from(addend).is_err()
                 && u32::try_from(addend).is_err() =>

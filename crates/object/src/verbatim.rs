@@ -13,8 +13,8 @@ use crate::lift::make_sayable;
 use crate::load::content_of;
 use crate::notes::Frozen;
 use crate::{
-    ElfFile, Error, ErrorKind, FileKind, Image, LayoutNotes, Lifted, Place, Result, Section,
-    SectionId, Symbol, guards,
+    ElfFile, Error, ErrorKind, FileKind, Header, Image, LayoutNotes, Lifted, Place, Result,
+    Section, SectionId, Symbol, guards,
 };
 
 /// A stretch of the file, with its address and its index in the section table.
@@ -167,6 +167,7 @@ pub(crate) fn lift<'a>(file: &ElfFile<'a>, reason: &str) -> Lifted<'a> {
     let reason = format!("its headers and tables are kept as plain bytes, because {reason}");
     notes.frozen = Some(Frozen {
         fingerprint: guards::fingerprint(&image),
+        tables: None,
         reason,
     });
     image.notes = notes;
@@ -239,5 +240,17 @@ pub(crate) fn write(image: &Image) -> Result<Vec<u8>> {
             relocation.store(value, &mut file[start..]);
         }
     }
-    Ok(file)
+    let gpu = |header: Header| header.target().map(|target| target.processor.name);
+    match (
+        ElfFile::parse(&file).ok().and_then(|file| gpu(file.header)),
+        gpu(image.header),
+    ) {
+        (Some(kept), Some(stated)) if kept != stated => Err(Error::new(
+            ErrorKind::Pinned,
+            format!(
+                "the text is for {stated}, but the file's header is kept as bytes, and says {kept}"
+            ),
+        )),
+        _ => Ok(file),
+    }
 }

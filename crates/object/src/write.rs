@@ -1,10 +1,12 @@
 //! From one image to a file: the layout, with the debug information moved along and the guards checked.
 
+use crate::elf::*;
 use crate::layout::{Job, Plan};
-use crate::link::{LinkInput, LinkOptions, allocate_commons, link, link_image};
-use crate::{
-    Error, ErrorKind, FileKind, Image, LayoutNotes, Place, Result, debug, guards, verbatim,
+use crate::link::{
+    LinkInput, LinkOptions, allocate_commons, define_boundaries, is_undefined_boundary, link,
+    link_image,
 };
+use crate::{Error, ErrorKind, FileKind, Image, Place, Result, Symbol, debug, guards, verbatim};
 
 /// Writes an image as a relocatable object, or links it alone. If it has the notes of such a file, they are followed.
 pub fn write(image: &Image, kind: FileKind, options: &LinkOptions) -> Result<Vec<u8>> {
@@ -28,26 +30,42 @@ pub fn write(image: &Image, kind: FileKind, options: &LinkOptions) -> Result<Vec
                                so it cannot become a relocatable object; assemble it without `-c`";
                 return Err(Error::new(ErrorKind::Note, message));
             }
-            lay_out(Job::new(image, kind, &LayoutNotes::default()))
+            lay_out(Job::new(image, kind, &notes.only_names()))
         }
         _ if notes.style.verbatim == Some(true) => verbatim::write(image),
-        (Some(FileKind::Loadable), _)
-            if image.symbols.iter().any(|symbol| {
-                symbol.place == Place::Common && !notes.symbols.contains_key(&*symbol.name)
-            }) =>
-        {
-            let mut image = image.borrowed();
-            allocate_commons(&mut image);
-            lay_out(Job {
+        _ => {
+            let linked = (kind == FileKind::Loadable).then(|| link_additions(image));
+            let file = lay_out(Job {
                 allow_undefined: options.allow_undefined,
-                ..Job::new(&image, kind, notes)
-            })
+                ..Job::new(linked.flatten().as_ref().unwrap_or(image), kind, notes)
+            })?;
+            guards::check_frozen_tables(notes, &file)?;
+            Ok(file)
         }
-        _ => lay_out(Job {
-            allow_undefined: options.allow_undefined,
-            ..Job::new(image, kind, notes)
-        }),
     }
+}
+
+/// Does the linker's work on what an edit has added to a linked file; nothing if there is none to do.
+fn link_additions<'a>(image: &'a Image) -> Option<Image<'a>> {
+    let is_new = |symbol: &Symbol| !image.notes.symbols.contains_key(&*symbol.name);
+    let awaits_place = |symbol: &Symbol| {
+        (symbol.place == Place::Common || is_undefined_boundary(symbol)) && is_new(symbol)
+    };
+    if image.groups.is_empty() && !image.symbols.iter().any(awaits_place) {
+        return None;
+    }
+    let mut linked = image.borrowed();
+    allocate_commons(&mut linked);
+    define_boundaries(&mut linked, is_new);
+    for group in std::mem::take(&mut linked.groups) {
+        let signature = linked.symbol_mut(group.signature);
+        signature.temporary |=
+            (signature.place, signature.binding) == (Place::Undefined, STB_LOCAL);
+    }
+    for section in &mut linked.sections {
+        (section.group, section.flags) = (None, section.flags & !SHF_GROUP);
+    }
+    Some(linked)
 }
 
 pub(crate) fn lay_out(job: Job) -> Result<Vec<u8>> {

@@ -141,6 +141,7 @@ impl Assembler<'_, '_> {
     }
 
     fn writer(&mut self, section: SectionId) -> Writer<'_> {
+        self.out.image.notes.note_new_debug_information();
         let section = self.out.image.section_mut(section);
         Writer {
             data: section.data.to_mut(),

@@ -2,6 +2,7 @@
 //!
 //! The source says every reference with labels, so it is the truth about what the edited file should be.
 
+mod additions;
 mod long_branches;
 mod references;
 mod returns;

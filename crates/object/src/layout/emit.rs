@@ -10,23 +10,12 @@ use super::roles::{Role, Table};
 use super::segments::Placement;
 use super::symbols::Home;
 use super::tags::TagValue;
-use super::{DYNSYM, Plan, SYMTAB};
+use super::{DYNSYM, MOST_PADDING, Plan, SYMTAB, put_all};
 use crate::elf::*;
 use crate::records::{
     DynamicRecord, FileHeader, MAGIC, RelocationRecord, SectionHeader, Segment, SymbolRecord,
 };
 use crate::{Error, ErrorKind, Relocation, RelocationKind, RelocationTarget, Result, SectionId};
-
-/// The most that alignment, gaps and hash tables may add to what the file holds.
-const MOST_PADDING: u64 = 1 << 30;
-
-fn put_all<const N: usize>(out: &mut [u8], records: impl IntoIterator<Item = [u8; N]>) {
-    out.as_chunks_mut()
-        .0
-        .iter_mut()
-        .zip(records)
-        .for_each(|(place, record)| *place = record);
-}
 
 impl Plan<'_> {
     pub fn emit(&self, placement: &Placement) -> Result<Vec<u8>> {
@@ -67,10 +56,10 @@ impl Plan<'_> {
             _ => placement.file_size(index),
         };
         let held: u64 = self.parts.all.iter().enumerate().map(held).sum();
-        if placement.size.saturating_sub(held) > MOST_PADDING
-            || self.parts.count > u32::MAX as usize
-            || placement.segments.len() >= 0xffff
-        {
+        if placement.segments.len() >= 0xffff {
+            let message = "the file would have more segments than an ELF header can count";
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        } else if placement.size.saturating_sub(held) > MOST_PADDING {
             let message = format!(
                 "the file would have {} bytes, of which more than 1 GiB are padding; look for a large alignment",
                 placement.size

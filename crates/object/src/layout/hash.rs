@@ -17,11 +17,7 @@ fn sysv_hash(name: &[u8]) -> u32 {
 }
 
 fn put_words(out: &mut [u8], words: impl IntoIterator<Item = u32>) {
-    out.as_chunks_mut()
-        .0
-        .iter_mut()
-        .zip(words)
-        .for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+    super::put_all(out, words.into_iter().map(u32::to_le_bytes));
 }
 
 /// The dimensions of `.gnu.hash`.

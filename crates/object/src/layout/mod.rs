@@ -25,7 +25,10 @@ use foldhash::HashMap;
 
 use crate::elf::*;
 use crate::notes::Strings;
-use crate::{FileKind, Image, LayoutNotes, RelocationTarget, Result, SymbolId};
+use crate::{
+    Error, ErrorKind, FileKind, Image, LayoutNotes, RelocationKind, RelocationTarget, Result,
+    SymbolId,
+};
 use hash::{GnuShape, sysv_buckets};
 use parts::Parts;
 use references::References;
@@ -34,6 +37,18 @@ use segments::{Axis, Frame, Placement, Span};
 use strings::StringTable;
 use symbols::{Home, Orders, Symbols};
 use tags::{Tag, TagValue};
+
+/// The most that alignment, gaps and hash tables may add to what a file holds.
+pub(crate) const MOST_PADDING: u64 = 1 << 30;
+
+/// Fills `out` with as many of the records as fit.
+fn put_all<const N: usize>(out: &mut [u8], records: impl IntoIterator<Item = [u8; N]>) {
+    out.as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(records)
+        .for_each(|(place, record)| *place = record);
+}
 
 /// What is to be written. In a loadable file each of the image's sections is an output section.
 #[derive(Clone, Copy)]
@@ -161,6 +176,7 @@ impl<'a> Plan<'a> {
 
     pub fn new(job: Job<'a>) -> Result<Self> {
         let mut plan = Self::outline(job)?;
+        plan.check_names_for_loader()?;
         plan.orders = plan.symbols.orders(&job, &plan.parts);
         for (table, order) in [(SYMTAB, &plan.orders.symtab), (DYNSYM, &plan.orders.dynsym)] {
             (1..)
@@ -176,6 +192,23 @@ impl<'a> Plan<'a> {
                 (size, part.note.and_then(|note| note.info).unwrap_or(info));
         }
         Ok(plan)
+    }
+
+    /// Refuses a note that has the loader look up a symbol which `.dynsym` does not list.
+    fn check_names_for_loader(&self) -> Result<()> {
+        let relocations = self.references.dynamic.iter().map(|it| it.relocation);
+        let unlisted = relocations
+            .filter(|relocation| relocation.kind != RelocationKind::RELATIVE64)
+            .filter_map(|relocation| self.symbols.of_target(&self.parts, relocation.target))
+            .map(|entry| &self.symbols.entries[entry])
+            .find(|entry| !entry.in_dynsym);
+        unlisted.map_or(Ok(()), |entry| {
+            let message = format!(
+                "the loader would have to look up `{0}`, which is not exported; delete the note `;@ symbol {0}`",
+                entry.key
+            );
+            Err(Error::new(ErrorKind::Note, message).about(&entry.key))
+        })
     }
 
     /// The names that a string table holds, in the order in which a linker adds them.

@@ -215,6 +215,7 @@ fn candidates<'a>(
             section.size() != 0
                 || has_symbols[id.index()]
                 || references.sections[id.index()]
+                || references.reached[id.index()]
                 || section.group.is_some(),
         );
         if !job.is_loadable() && (!section.relocations.is_empty() || !standard) {

@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashMapExt};
 use super::Job;
 use crate::elf::*;
 use crate::{
-    Error, ErrorKind, Place, Relocation, RelocationKind, RelocationTarget, Result, SectionId,
-    SymbolId,
+    Error, ErrorKind, Place, Relocation, RelocationKind, RelocationTarget, Result, Section,
+    SectionId, SymbolId,
 };
 
 /// A field that the loader fills in.
@@ -23,6 +23,8 @@ pub(crate) struct References {
     pub symbols: Vec<bool>,
     /// The sections whose own symbol is needed.
     pub sections: Vec<bool>,
+    /// The sections that need an address, even if they are empty.
+    pub reached: Vec<bool>,
     pub got: Vec<RelocationTarget>,
     pub got_slots: HashMap<RelocationTarget, usize>,
     pub dynamic: Vec<DynamicRelocation>,
@@ -47,12 +49,12 @@ impl Job<'_> {
         let symbol = self.image.symbol(id);
         let lifted = self.notes.kind.is_some();
         // A slot holds a symbol's address without the addend, so it needs the symbol. llvm-mc gives it the section
-        // all the same, and such a relocation comes back from `dis` as a label at the place that the addend reaches.
-        let at_end = symbol
-            .section()
-            .is_some_and(|section| self.image.section(section).size() == symbol.value);
-        let needs_symbol =
-            relocation.kind.uses_got() && !(lifted && (relocation.addend <= 0 || at_end));
+        // all the same. `dis` says that with a label named after its offset, which stands until an edit moves it.
+        let is_unmoved = || {
+            let offset = symbol.name.rsplit('_').next().unwrap_or_default();
+            symbol.name.starts_with(".L_") && u64::from_str_radix(offset, 16) == Ok(symbol.value)
+        };
+        let needs_symbol = relocation.kind.uses_got() && !(lifted && is_unmoved());
         if !symbol.is_local()
             || needs_symbol
             || symbol.kind == STT_TLS
@@ -93,7 +95,10 @@ impl Job<'_> {
         let visibility = note
             .and_then(|note| note.other)
             .map_or(symbol.visibility, |other| other & 3);
-        let exported = !symbol.is_local() && !symbol.temporary && visibility == STV_DEFAULT;
+        let exported = !symbol.is_local()
+            && !symbol.temporary
+            && visibility == STV_DEFAULT
+            && note.and_then(|note| note.in_dynsym) != Some(false);
         match symbol.place {
             _ if note.and_then(|note| note.by_loader).unwrap_or(exported) => Binding::Name,
             Place::Section(_) => Binding::LoadAddress,
@@ -143,6 +148,7 @@ impl References {
         let mut references = Self {
             symbols: vec![false; image.symbols.len()],
             sections: vec![false; image.sections.len()],
+            reached: vec![false; image.sections.len()],
             got: Vec::new(),
             got_slots: HashMap::new(),
             dynamic: Vec::new(),
@@ -151,13 +157,9 @@ impl References {
         let mut undefined = vec![false; image.symbols.len()];
         for (id, section) in image.sections_by_id() {
             for relocation in &section.relocations {
-                if relocation
-                    .offset
-                    .saturating_add(relocation.kind.width() as u64)
-                    > section.data.len() as u64
-                {
+                if !relocation.lies_in(&section.data) {
                     errors.push(job.refuse(id, relocation, "lies outside the section's contents"));
-                } else if let Some(symbol) = undefined_target(job, relocation) {
+                } else if let Some(symbol) = undefined_target(job, section, relocation) {
                     if !std::mem::replace(&mut undefined[symbol.index()], true) {
                         errors.push(
                             Error::undefined(
@@ -208,6 +210,9 @@ impl References {
         let Relocation { kind, target, .. } = *relocation;
         let place = target.symbol().map(|id| job.image.symbol(id).place);
         let home = job.image.section(section);
+        if let Some((reached, _)) = target.position(job.image) {
+            self.reached[reached.index()] = true;
+        }
         if kind.name().is_none() || kind == RelocationKind::RELATIVE64 {
             return Err("is not one that a linker applies");
         } else if !home.is_loaded() && !kind.uses_got() {
@@ -294,7 +299,7 @@ impl References {
 }
 
 /// The symbol of a relocation if nothing will ever define it.
-fn undefined_target(job: &Job, relocation: &Relocation) -> Option<SymbolId> {
+fn undefined_target(job: &Job, section: &Section, relocation: &Relocation) -> Option<SymbolId> {
     let id = relocation.target.symbol()?;
     let symbol = job.image.symbol(id);
     let noted = || {
@@ -303,7 +308,7 @@ fn undefined_target(job: &Job, relocation: &Relocation) -> Option<SymbolId> {
             .get(&*symbol.name)
             .is_some_and(|note| note.by_loader == Some(true))
     };
-    let excused =
-        || !job.is_loadable() || job.allow_undefined || symbol.binding == STB_WEAK || noted();
+    let allowed = job.allow_undefined && (symbol.visibility == STV_DEFAULT || !section.is_loaded());
+    let excused = || !job.is_loadable() || allowed || symbol.binding == STB_WEAK || noted();
     (symbol.place == Place::Undefined && (symbol.temporary || !excused())).then_some(id)
 }

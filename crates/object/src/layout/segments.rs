@@ -8,6 +8,7 @@ use crate::records::{FileHeader, SectionHeader, Segment};
 use crate::{Error, ErrorKind, Result};
 
 const PAGE: u64 = 0x1000;
+const CURE: &str = "delete those notes to get the standard layout";
 
 /// A segment in terms of the parts that it covers.
 #[derive(Clone, Copy)]
@@ -129,7 +130,9 @@ impl<'a> Span<'a> {
             let missing = || {
                 Error::new(
                     ErrorKind::Note,
-                    format!("a `;@ segment` note names the section `{key}`, which does not exist"),
+                    format!(
+                        "a `;@ segment` note names the section `{key}`, which does not exist; {CURE}"
+                    ),
                 )
             };
             parts
@@ -194,10 +197,10 @@ impl Frame<'_> {
             && self.parts.all[span.covered()].iter().all(empty)
     }
 
-    /// The load that each part lies in.
-    fn loads(&self) -> Vec<Option<&Span<'_>>> {
+    /// The load, among `spans`, that each part lies in.
+    fn loads<'s>(&self, spans: impl Iterator<Item = &'s Span<'s>>) -> Vec<Option<&'s Span<'s>>> {
         let mut loads = vec![None; self.parts.all.len()];
-        for span in self.spans.iter().filter(|span| span.kind == PT_LOAD) {
+        for span in spans.filter(|span| span.kind == PT_LOAD) {
             span.covered()
                 .filter(|&index| self.parts.all[index].is_loaded())
                 .for_each(|index| loads[index] = Some(span));
@@ -218,15 +221,10 @@ impl Placement {
             segments: Vec::new(),
             size: 0,
         };
-        let loads = frame.loads();
-        placement.assign_addresses(frame, &loads, adjust);
-        placement.assign_offsets(frame, &loads, adjust);
-        placement.segments = frame
-            .spans
-            .iter()
-            .filter(|span| !frame.is_dropped(span))
-            .map(|span| placement.segment(frame, span))
-            .collect();
+        let kept = frame.spans.iter().filter(|span| !frame.is_dropped(span));
+        placement.assign_addresses(frame, &frame.loads(frame.spans.iter()), adjust);
+        placement.assign_offsets(frame, &frame.loads(kept.clone()), adjust);
+        placement.segments = kept.map(|span| placement.segment(frame, span)).collect();
         placement
     }
 
@@ -288,7 +286,7 @@ impl Placement {
         let mut next = frame.headers_size();
         for &index in frame.file_order {
             let header = self.headers[index];
-            let predicted = match loads[index].filter(|load| !frame.is_dropped(load)) {
+            let predicted = match loads[index] {
                 // A load is mapped in whole pages, so its offset and its address must agree within one.
                 Some(load) if starts(load, index) => {
                     let align = frame.alignment(load).max(1);
@@ -385,7 +383,7 @@ impl Placement {
     pub fn check(&self, frame: &Frame) -> Result<()> {
         let refuse = |part: usize, problem: &str| {
             let message = format!(
-                "section `{}` {problem}; the `;@` notes on sections and segments no longer fit the text",
+                "section `{}` {problem}; the `;@` notes on sections and segments no longer fit the text; {CURE}",
                 frame.parts.all[part].key
             );
             Err(Error::new(ErrorKind::Note, message))

@@ -18,6 +18,10 @@ pub(crate) enum TagValue<'a> {
 pub(crate) type Tag<'a> = (u64, TagValue<'a>);
 
 const RELOCATION_TAGS: [u64; 3] = [DT_RELA, DT_RELASZ, DT_RELAENT];
+const ARRAY_TAGS: [[u64; 2]; 2] = [
+    [DT_INIT_ARRAY, DT_INIT_ARRAYSZ],
+    [DT_FINI_ARRAY, DT_FINI_ARRAYSZ],
+];
 
 /// The tags that follow from a file's sections, in lld's order.
 const STANDARD: [u64; 14] = [
@@ -96,6 +100,19 @@ pub(crate) fn tags<'a>(job: &Job<'a>, parts: &Parts, references: &References) ->
     // An edit may have brought the file's first dynamic relocation.
     if !references.dynamic.is_empty() && !tags.iter().any(|&(tag, _)| tag == DT_RELA) {
         tags.splice(0..0, RELOCATION_TAGS.iter().filter_map(standard));
+    }
+    // Or its first constructor or destructor.
+    for pair in ARRAY_TAGS {
+        if let Some((_, TagValue::Address(part))) = standard(&pair[0])
+            && !job
+                .notes
+                .section_order
+                .iter()
+                .any(|key| *key == parts.all[part].key)
+            && !tags.iter().any(|&(tag, _)| tag == pair[0])
+        {
+            tags.extend(pair.iter().filter_map(standard));
+        }
     }
     tags
 }

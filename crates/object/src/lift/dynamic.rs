@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::addresses::Addresses;
 use super::{Failure, GotSlot};
 use crate::elf::*;
 use crate::layout::Job;
@@ -15,6 +16,7 @@ use crate::{
 
 struct Recovery<'r, 'a> {
     file: &'r ElfFile<'a>,
+    addresses: Addresses<'r, 'a>,
     loaded: &'r mut Loaded<'a>,
     notes: &'r mut LayoutNotes,
     /// The symbols that a relative relocation can stand for, by address.
@@ -37,6 +39,7 @@ pub(super) fn recover<'a>(
     }
     let mut recovery = Recovery {
         file,
+        addresses: Addresses::of(file),
         loaded,
         notes,
         fixed: HashMap::default(),
@@ -51,7 +54,7 @@ pub(super) fn recover<'a>(
 
     let mut slots = vec![None; got.map_or(0, |got| got.data.len() / 8)];
     for record in &records {
-        let section = file
+        let section = (recovery.addresses)
             .section_at(record.offset)
             .ok_or("a dynamic relocation lies in no section")?;
         let (target, addend) = recovery.target(record)?;
@@ -85,16 +88,6 @@ pub(super) fn recover<'a>(
             _ => return Err("a dynamic relocation lies in one of the linker's tables".into()),
         }
     }
-    recovery
-        .loaded
-        .image
-        .sections
-        .iter_mut()
-        .for_each(|section| {
-            section
-                .relocations
-                .sort_by_key(|relocation| relocation.offset)
-        });
     let Some(got) = got else {
         return Ok(Vec::new());
     };
@@ -183,7 +176,7 @@ impl Recovery<'_, '_> {
         }
         // A pointer may be to just after an array.
         let content = |address| {
-            self.file
+            self.addresses
                 .section_at(address)
                 .and_then(|section| Some((self.loaded.content(section.index)?, section.address)))
         };

@@ -1,5 +1,6 @@
 //! Notes where a file's section headers and dynamic tags are not the predicted ones.
 
+use super::addresses::Addresses;
 use super::{Failure, Fitting, differing};
 use crate::elf::*;
 use crate::layout::Plan;
@@ -125,7 +126,7 @@ impl Fitting<'_, '_> {
             .0
             .split_last()
             .ok_or("its dynamic section is empty")?;
-        let mut tags = Vec::new();
+        let (mut tags, addresses) = (Vec::new(), Addresses::of(self.file));
         for DynamicRecord { tag, value } in records.iter().map(DynamicRecord::from_bytes) {
             let mut note = TagNote {
                 tag: Some(TagKind(tag)),
@@ -142,8 +143,7 @@ impl Fitting<'_, '_> {
                     }
                     TagValue::Text(_) => None,
                 });
-            let section = self
-                .file
+            let section = addresses
                 .section_at(value)
                 .filter(|_| is_address(tag) && value != 0);
             match (tag, section) {

@@ -332,14 +332,9 @@ impl<'a> Fitting<'_, 'a> {
             *style != Strings::Appended
                 || names.iter().map(|name| name.len()).sum::<usize>() < data.len()
         };
-        let mut styles = [
-            plan.job.standard_strings(table),
-            Strings::Appended,
-            Strings::Unique,
-            Strings::Merged,
-        ]
-        .into_iter()
-        .filter(is_plausible);
+        let mut styles = [Strings::Appended, Strings::Unique, Strings::Merged];
+        styles.sort_by_key(|style| *style != plan.job.standard_strings(table));
+        let mut styles = styles.into_iter().filter(is_plausible);
         let fits = |style: &Strings| {
             let built = StringTable::new(style, &names);
             built.offsets == offsets && built.data == data

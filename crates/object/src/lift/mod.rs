@@ -3,22 +3,25 @@
 //! The writer's own phases run on the image one after the other, and each wrong prediction becomes a note. At the end
 //! the file is written and compared; if it differs, it is kept verbatim instead.
 
+mod addresses;
 mod dynamic;
+mod fit_header;
 mod fit_places;
 mod fit_sections;
 mod fit_symbols;
+mod obstacles;
 mod sayable;
-
-use std::borrow::Cow;
+mod strays;
 
 use crate::elf::*;
 use crate::layout::roles::Keys;
 use crate::layout::{Job, Plan};
+use crate::link::is_undefined_boundary;
 use crate::load::Loaded;
-use crate::notes::Frozen;
+use crate::notes::{Frozen, SymbolNote};
 use crate::{
-    ElfFile, ElfSection, Error, FileKind, Header, Image, LayoutNotes, Result, Section, Symbol,
-    SymbolId, debug, guards, verbatim,
+    ElfFile, ElfSection, Error, FileKind, Image, LayoutNotes, Result, SymbolId, debug, guards,
+    verbatim,
 };
 pub(crate) use sayable::make_sayable;
 
@@ -70,14 +73,10 @@ pub fn lift_for_reading(bytes: &[u8]) -> Result<Lifted<'_>> {
     let read = || {
         let mut loaded = Loaded::new(&file)?;
         let got = dynamic::recover(&file, &mut loaded, &mut LayoutNotes::default())?;
+        sort_relocations(&mut loaded.image);
         let Image {
             sections, symbols, ..
         } = &mut loaded.image;
-        sections.iter_mut().for_each(|section| {
-            section
-                .relocations
-                .sort_by_key(|relocation| relocation.offset)
-        });
         for symbol in symbols.iter_mut().filter(|symbol| {
             symbol
                 .section()
@@ -170,19 +169,15 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
     };
     let mut loaded = Loaded::new(file)?;
     let mut addresses = loaded.addresses(file);
-    let mut frozen = obstacle(file, &loaded);
-    let strays = add_strays(file, &mut loaded.image, &mut notes)?;
+    let mut frozen = obstacles::obstacle(file, &loaded);
+    let strays = strays::add_strays(file, &mut loaded.image, &mut notes)?;
     addresses.resize(loaded.image.sections.len(), 0);
     make_sayable(&mut loaded.image);
-    loaded.image.sections.iter_mut().for_each(|section| {
-        section
-            .relocations
-            .sort_by_key(|relocation| relocation.offset)
-    });
     note_kernel_visibility(&loaded.image, &mut notes);
     let got = dynamic::recover(file, &mut loaded, &mut notes)?;
+    sort_relocations(&mut loaded.image);
     sayable::check_references(&loaded.image, &got)?;
-    note_header(file, &mut loaded, &mut notes);
+    fit_header::note_header(file, &mut loaded, &mut notes);
     if let Some(relocations) = file
         .sections
         .iter()
@@ -217,11 +212,23 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
     )?;
 
     let mut image = loaded.image;
+    // Without a note, such a symbol would be taken for one that an edit brought, and be defined.
+    for symbol in image
+        .symbols
+        .iter()
+        .filter(|it| kind == FileKind::Loadable && is_undefined_boundary(it))
+    {
+        let note = notes.symbol_mut(&symbol.name);
+        if *note == SymbolNote::default() {
+            note.section_index = Some(SHN_UNDEF);
+        }
+    }
     if frozen.is_none() {
         frozen = debug::mark(&mut image, kind, &addresses, &mut notes).err();
     }
     notes.frozen = frozen.map(|reason| Frozen {
         fingerprint: guards::fingerprint(&image),
+        tables: Some(guards::tables_fingerprint(file)),
         reason,
     });
     image.notes = notes;
@@ -236,91 +243,10 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
     })
 }
 
-/// Something in the file that holds addresses or symbol numbers in a form that the writer does not keep right.
-fn obstacle(file: &ElfFile, loaded: &Loaded) -> Option<String> {
-    const SHT_RELR: u32 = 19;
-    const PACKED_RELOCATIONS: [u32; 4] = [0x4000_0014, 0x6000_0001, 0x6000_0002, 0x6fff_ff00];
-    const VERSION_TABLES: std::ops::RangeInclusive<u32> = 0x6fff_fffd..=0x6fff_ffff;
-    let is_table = |kind| {
-        matches!(
-            kind,
-            SHT_RELA | SHT_REL | SHT_RELR | SHT_SYMTAB | SHT_DYNSYM | SHT_GROUP
-        ) || PACKED_RELOCATIONS.contains(&kind)
-            || VERSION_TABLES.contains(&kind)
-    };
-    for section in loaded
-        .origins
-        .iter()
-        .map(|&index| &file.sections[index as usize])
-        .filter(|section| !section.data.is_empty())
-    {
-        let holds_addresses = matches!(
-            &*section.name,
-            ".eh_frame_hdr" | ".gdb_index" | ".stack_sizes"
-        ) && !file.is_relocatable();
-        if section.flags & SHF_COMPRESSED != 0 || section.name.starts_with(".zdebug") {
-            return Some(format!(
-                "its section {} is compressed, and so cannot follow the code",
-                section.name
-            ));
-        } else if is_table(section.kind) || holds_addresses || section.name == ".llvm_bb_addr_map" {
-            return Some(format!(
-                "its section {} refers to places or symbols, and is kept as bytes",
-                section.name
-            ));
-        }
+fn sort_relocations(image: &mut Image) {
+    for section in &mut image.sections {
+        (section.relocations).sort_by_key(|relocation| relocation.offset);
     }
-    let runs_unrelocated = file.kind == ET_EXEC
-        && loaded.image.sections.iter().any(|section| {
-            section.is_loaded() && section.flags & SHF_WRITE != 0 && !section.data.is_empty()
-        });
-    runs_unrelocated.then(|| {
-        "it is linked for a fixed address, so pointers in its data cannot be told from numbers"
-            .to_owned()
-    })
-}
-
-/// Makes a section of each stretch that lies outside all sections and tables and is not mere padding.
-fn add_strays<'a>(
-    file: &ElfFile<'a>,
-    image: &mut Image<'a>,
-    notes: &mut LayoutNotes,
-) -> Result<Vec<(crate::SectionId, u64)>, Failure> {
-    let sections = file
-        .sections
-        .iter()
-        .filter(|section| !section.data.is_empty())
-        .map(|section| (section.offset as usize, section.data.len()));
-    let mut used: Vec<(usize, usize)> = sections
-        .chain([(file.record.section_table as usize, 64 * file.sections.len())])
-        .collect();
-    used.sort_unstable();
-    let mut strays = Vec::new();
-    let mut end = 64 + 56 * file.segments.len();
-    for (start, size) in used.into_iter().chain([(file.bytes.len(), 0)]) {
-        let bytes = file.bytes.get(end..start).ok_or("its sections overlap")?;
-        let is_trailer = size == 0 && !bytes.is_empty();
-        if is_trailer || bytes.iter().any(|&byte| byte != 0) {
-            let name = if is_trailer {
-                ".trailing_bytes".to_owned()
-            } else {
-                format!(".stray_bytes_{:04}", strays.len())
-            };
-            if image.find_section(&name).is_some() {
-                return Err("it has bytes outside its sections".into());
-            }
-            notes.section_mut(&name).header = Some(false);
-            strays.push((
-                image.add_section(Section {
-                    data: Cow::Borrowed(bytes),
-                    ..Section::new(name, SHT_PROGBITS, 0)
-                }),
-                end as u64,
-            ));
-        }
-        end = start + size;
-    }
-    Ok(strays)
 }
 
 /// `.amdhsa_kernel` makes a kernel of default visibility protected, and no directive undoes that.
@@ -336,49 +262,6 @@ fn note_kernel_visibility(image: &Image, notes: &mut LayoutNotes) {
         .filter(|symbol| symbol.visibility == STV_DEFAULT && kernels.contains(&*symbol.name))
     {
         notes.symbol_mut(&symbol.name).other = Some(STV_DEFAULT);
-    }
-}
-
-/// Notes the fields of the file header that a target id and a code object version do not determine.
-fn note_header(file: &ElfFile, loaded: &mut Loaded, notes: &mut LayoutNotes) {
-    let (header, record, note) = (file.header, &file.record, &mut notes.header);
-    let known_os = matches!(
-        header.os_abi,
-        ELFOSABI_NONE | ELFOSABI_AMDGPU_HSA | ELFOSABI_AMDGPU_PAL | ELFOSABI_AMDGPU_MESA3D
-    );
-    let version = header
-        .code_object_version()
-        .unwrap_or(0)
-        .min(Header::LATEST_VERSION);
-    let said = header
-        .target()
-        .map(|target| Header::new(&target, header.os_abi, version));
-    note.os_abi = Some(header.os_abi).filter(|_| !known_os);
-    note.abi_version =
-        Some(record.abi_version).filter(|&actual| actual != u64::from(version.saturating_sub(2)));
-    note.flags = Some(header.flags).filter(|&actual| said.is_none_or(|said| said.flags != actual));
-    note.kind = Some(record.kind).filter(|kind| !matches!(*kind, ET_REL | ET_DYN));
-    note.version = Some(record.version).filter(|&version| version != 1);
-    if file.segments.is_empty() {
-        note.segment_table = Some(record.segment_table).filter(|&offset| offset != 0);
-        note.segment_size = Some(record.segment_size).filter(|&size| size != 0);
-    }
-    let entry = file
-        .section_at(record.entry)
-        .filter(|_| record.entry != 0 && !file.is_relocatable());
-    match entry.and_then(|section| {
-        Some((
-            loaded.content(section.index)?,
-            record.entry - section.address,
-        ))
-    }) {
-        Some((section, offset)) => {
-            loaded
-                .image
-                .add_symbol(Symbol::label(".Lentry", section, offset));
-            note.entry = Some(".Lentry".to_owned());
-        }
-        None => note.entry_address = Some(record.entry).filter(|&entry| entry != 0),
     }
 }
 

@@ -7,9 +7,10 @@ use foldhash::{HashSet, HashSetExt};
 
 use super::{Failure, GotSlot};
 use crate::elf::*;
+use crate::image::is_named_after;
 use crate::layout::roles::Table;
 use crate::layout::symbols::DYNAMIC_SYMBOL;
-use crate::{Image, Place, RelocationKind, RelocationTarget, Section, Symbol, SymbolId};
+use crate::{Image, Place, RelocationKind, RelocationTarget, Section, SectionId, Symbol, SymbolId};
 
 /// The assembler's own symbols, and its labels that no symbol table gets.
 const RESERVED_PREFIXES: [&str; 5] = [".L", ".amdgcn.", ".kernel.", ".option.", "["];
@@ -77,6 +78,7 @@ pub(crate) fn make_sayable(image: &mut Image) {
         bend_section(section);
         has_text |= section.name == ".text";
     }
+    keep_sayable_links(image);
     let most_lds = match image.header.target() {
         Some(target) if target.processor.major() > 6 => u16::MAX.into(),
         _ => 1 << 15,
@@ -87,20 +89,41 @@ pub(crate) fn make_sayable(image: &mut Image) {
         .iter()
         .for_each(|group| is_signature[group.signature.index()] = true);
     for (symbol, is_signature) in image.symbols.iter_mut().zip(is_signature) {
-        if let Some(section) = symbol
-            .section()
-            .filter(|section| symbol.value > image.sections[section.index()].size())
-        {
-            symbol.place = if symbol.temporary {
-                Place::Section(section)
-            } else {
-                Place::Absolute
-            };
+        let is_outside = |section: SectionId| symbol.value > image.sections[section.index()].size();
+        if !symbol.temporary && symbol.section().is_some_and(is_outside) {
+            symbol.place = Place::Absolute;
         }
         bend_symbol(symbol, is_signature, most_lds);
     }
     if may_need_renaming(image) {
         rename_symbols(image);
+    }
+}
+
+/// A section can name only one that the text has opened before it. That holds for data that goes with code, unless
+/// the code waits for other data of its name or of its group.
+fn keep_sayable_links(image: &mut Image) {
+    if image.sections.iter().all(|it| it.linked_to.is_none()) {
+        return;
+    }
+    let (mut data_names, mut data_groups) = (HashSet::new(), HashSet::new());
+    let mut comes_early = Vec::with_capacity(image.sections.len());
+    for section in &image.sections {
+        let early = section.is_code()
+            && !data_names.contains(&section.name)
+            && !data_groups.contains(&section.group);
+        if !early {
+            data_names.insert(section.name.clone());
+            data_groups.extend(section.group.map(Some));
+        }
+        comes_early.push(early && section.size() != 0);
+    }
+    for section in &mut image.sections {
+        let is_data = !section.is_code() && section.name != ".note";
+        section.linked_to = (section.linked_to).filter(|to| is_data && comes_early[to.index()]);
+        if section.linked_to.is_some() {
+            section.flags |= SHF_LINK_ORDER;
+        }
     }
 }
 
@@ -130,10 +153,9 @@ fn may_need_renaming(image: &Image) -> bool {
 
 fn bend_section(section: &mut Section) {
     let name = &*section.name;
-    let standard = STANDARD_SECTIONS.iter().find(|(known, ..)| {
-        name.strip_prefix(known)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    });
+    let standard = STANDARD_SECTIONS
+        .iter()
+        .find(|(known, ..)| is_named_after(name, known));
     let reserved = Table::named(name).is_some()
         || is_reserved(name)
         || RESERVED_SECTION_PREFIXES
@@ -179,7 +201,6 @@ fn bend_section(section: &mut Section) {
     if !section.align.is_power_of_two() || section.align > LARGEST_ALIGNMENT {
         section.align = 1;
     }
-    section.linked_to = None;
 }
 
 fn bend_symbol(symbol: &mut Symbol, is_signature: bool, most_lds: u64) {

@@ -1,5 +1,6 @@
 //! The linker: joins images into one whose sections are output sections, and hands that to the writer.
 
+mod boundaries;
 mod pieces;
 mod sections;
 mod symbols;
@@ -11,6 +12,7 @@ use crate::{
     Error, ErrorKind, FileKind, Header, Image, LayoutNotes, Place, Relocation, RelocationTarget,
     Result, Section, SectionId,
 };
+pub(crate) use boundaries::{define_boundaries, is_undefined_boundary};
 use sections::Homes;
 use symbols::Resolved;
 
@@ -53,6 +55,7 @@ fn link_with(inputs: &[LinkInput], options: &LinkOptions, notes: &LayoutNotes) -
     let mut output = Image::new(joined_header(inputs)?);
     let homes = Homes::new(inputs, &mut output)?;
     let resolved = Resolved::new(inputs, &homes, !notes.pins.is_empty(), &mut output)?;
+    define_boundaries(&mut output, |_| true);
     move_relocations(inputs, &homes, &resolved, options, &mut output)?;
     allocate_commons(&mut output);
     let job = Job {
@@ -61,8 +64,9 @@ fn link_with(inputs: &[LinkInput], options: &LinkOptions, notes: &LayoutNotes) -
         ..Job::new(&output, FileKind::Loadable, notes)
     };
     lay_out(job).map_err(|error| {
+        let origin = homes.origins(inputs);
         error.relocate(|section, offset| {
-            let (input, section, offset) = homes.origin(inputs, section, offset)?;
+            let (input, section, offset) = origin(section, offset)?;
             Some((inputs[input].name, section, offset))
         })
     })

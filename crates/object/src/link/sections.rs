@@ -7,12 +7,12 @@ use foldhash::{HashMap, HashSet};
 use super::LinkInput;
 use super::pieces::{PieceMap, Pool, is_frames, is_mergeable};
 use crate::elf::*;
+use crate::image::is_named_after;
+use crate::layout::MOST_PADDING;
 use crate::{Error, ErrorKind, Image, Result, Section, SectionId};
 
 const COMMENT: &str = ".comment";
 const SIGNATURE: &str = concat!("Linker: wavesmith ", env!("CARGO_PKG_VERSION"), "\0");
-/// The most that aligning its inputs may add to all output sections together.
-const MOST_PADDING: u64 = 1 << 30;
 
 /// A section named one of these, alone or with a dot and more after it, goes into the section of that name.
 const GATHERED: [&str; 13] = [
@@ -51,10 +51,7 @@ struct Member<'a> {
 }
 
 fn output_name(name: &str) -> &str {
-    let gathers = |prefix: &&str| {
-        name.strip_prefix(prefix)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
+    let gathers = |known: &&str| is_named_after(name, known);
     GATHERED.into_iter().find(gathers).unwrap_or(name)
 }
 
@@ -343,26 +340,25 @@ impl Homes {
     }
 
     /// The inverse of [`Self::locate`], for messages.
-    pub fn origin(
+    pub fn origins(
         &self,
         inputs: &[LinkInput],
-        section: SectionId,
-        offset: u64,
-    ) -> Option<(usize, SectionId, u64)> {
-        inputs
-            .iter()
-            .enumerate()
-            .find_map(|(input, LinkInput { image, .. })| {
-                image.sections_by_id().find_map(|(id, member)| {
-                    let home = self.0[input][id.index()]
-                        .as_ref()
-                        .filter(|home| home.section == section && home.pieces.is_empty())?;
-                    offset
-                        .checked_sub(home.offset)
-                        .filter(|&within| within < member.size())
-                        .map(|within| (input, id, within))
-                })
-            })
+    ) -> impl Fn(SectionId, u64) -> Option<(usize, SectionId, u64)> + use<> {
+        let mut whole = Vec::new();
+        for (input, LinkInput { image, .. }) in inputs.iter().enumerate() {
+            for ((id, member), home) in image.sections_by_id().zip(&self.0[input]) {
+                let home = home.as_ref().filter(|home| home.pieces.is_empty());
+                whole.extend(
+                    home.map(|home| ((home.section, home.offset), member.size(), input, id)),
+                );
+            }
+        }
+        whole.sort_unstable();
+        move |section, offset| {
+            let before = &whole[..whole.partition_point(|member| member.0 <= (section, offset))];
+            let &((home, start), size, input, id) = before.last()?;
+            (home == section && offset - start < size).then(|| (input, id, offset - start))
+        }
     }
 }
 
@@ -385,7 +381,7 @@ fn add_frames<'a>(
         .map(|relocation| relocation.offset)
         .collect();
     dead.sort_unstable();
-    pool.add_frames(section, &dead).ok_or_else(|| {
+    let pieces = pool.add_frames(section, &dead).ok_or_else(|| {
         Error::malformed(
             format!(
                 "a record of .eh_frame is cut short or lacks its common entry {}",
@@ -393,5 +389,21 @@ fn add_frames<'a>(
             )
             .trim_end(),
         )
-    })
+    })?;
+    // Common entries are told apart by their bytes alone.
+    let in_common_entry = |relocation: &crate::Relocation| {
+        let before = &pieces[..pieces.partition_point(|piece| piece.0 <= relocation.offset)];
+        let id = before
+            .last()
+            .and_then(|&(start, _)| section.data.get(start as usize + 4..));
+        id.is_some_and(|id| id.starts_with(&[0; 4]))
+    };
+    if section.relocations.iter().any(in_common_entry) {
+        let message = format!(
+            "a common entry of .eh_frame holds an address, as `.cfi_personality` makes it, which cannot be linked {}",
+            input.name
+        );
+        return Err(Error::new(ErrorKind::Relocation, message.trim_end()));
+    }
+    Ok(pieces)
 }

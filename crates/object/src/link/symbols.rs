@@ -1,7 +1,5 @@
 //! Resolves the symbols of all inputs to one each.
 
-use std::borrow::Cow;
-
 use foldhash::HashMap;
 
 use super::LinkInput;
@@ -29,7 +27,7 @@ fn strength(symbol: &Symbol) -> u8 {
 }
 
 /// The most restrictive of two visibilities.
-fn narrower(a: u8, b: u8) -> u8 {
+pub(super) fn narrower(a: u8, b: u8) -> u8 {
     if a == STV_DEFAULT || b == STV_DEFAULT {
         a.max(b)
     } else {
@@ -149,7 +147,6 @@ impl Resolved {
             }
         }
         Error::all(errors)?;
-        define_boundaries(output);
         Ok(resolved)
     }
 
@@ -223,49 +220,5 @@ impl Resolved {
             RelocationTarget::Section(section),
             addend.wrapping_add_unsigned(offset),
         ))
-    }
-}
-
-/// Defines the symbols by which code finds the ends of a section, such as the list of constructors.
-fn define_boundaries(output: &mut Image) {
-    for index in 0..output.symbols.len() {
-        let symbol = &output.symbols[index];
-        let Some(name) = symbol
-            .name
-            .strip_prefix("__")
-            .filter(|_| symbol.place == Place::Undefined)
-        else {
-            continue;
-        };
-        let (section, at_end, visibility) = match name.rsplit_once('_') {
-            Some((
-                array @ ("init_array" | "fini_array" | "preinit_array"),
-                edge @ ("start" | "end"),
-            )) => (Cow::Owned(format!(".{array}")), edge == "end", STV_HIDDEN),
-            _ => match name.split_once('_') {
-                Some((edge @ ("start" | "stop"), section)) => {
-                    (Cow::Borrowed(section), edge == "stop", STV_PROTECTED)
-                }
-                _ => continue,
-            },
-        };
-        let (section, value) = match output.find_section(&section) {
-            Some(id) => (Some(id), if at_end { output.section(id).size() } else { 0 }),
-            // An absent array is empty, wherever it is.
-            None if visibility == STV_HIDDEN => (
-                output
-                    .sections_by_id()
-                    .find(|(_, section)| section.is_loaded())
-                    .map(|(id, _)| id),
-                0,
-            ),
-            None => (None, 0),
-        };
-        if let Some(section) = section {
-            let symbol = &mut output.symbols[index];
-            (symbol.place, symbol.value, symbol.binding) =
-                (Place::Section(section), value, STB_GLOBAL);
-            symbol.visibility = narrower(symbol.visibility, visibility);
-        }
     }
 }

@@ -41,6 +41,8 @@ pub struct LayoutNotes {
     pub(crate) debug: BTreeMap<String, DebugNote>,
     pub(crate) pins: Vec<Pin>,
     pub(crate) frozen: Option<Frozen>,
+    /// The assembler has added debug information, with the text's own addresses, to that which holds the old ones.
+    pub(crate) debug_is_mixed: bool,
 }
 
 options! {
@@ -188,6 +190,12 @@ options! {
 }
 
 options! {
+    FrozenOptions {
+        "tables" => tables: u64,
+    }
+}
+
+options! {
     DebugNote {
         "address" => address: u64,
         "size" => size: u64,
@@ -225,6 +233,8 @@ pub(crate) struct Pin {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Frozen {
     pub fingerprint: u64,
+    /// The same for the headers and symbol tables of the written file.
+    pub tables: Option<u64>,
     pub reason: String,
 }
 
@@ -237,6 +247,23 @@ impl LayoutNotes {
     /// Why the file's layout cannot change, if it cannot.
     pub fn frozen_because(&self) -> Option<&str> {
         self.frozen.as_ref().map(|frozen| frozen.reason.as_str())
+    }
+
+    /// Says that the assembler has written debug information of its own.
+    pub fn note_new_debug_information(&mut self) {
+        self.debug_is_mixed = !self.debug.is_empty();
+    }
+
+    /// The real names of sections and symbols, which hold in any kind of file.
+    pub(crate) fn only_names(&self) -> LayoutNotes {
+        let mut names = LayoutNotes::default();
+        for (key, note) in self.sections.iter().filter(|(_, it)| it.name.is_some()) {
+            names.section_mut(key).name.clone_from(&note.name);
+        }
+        for (key, note) in self.symbols.iter().filter(|(_, it)| it.name.is_some()) {
+            names.symbol_mut(key).name.clone_from(&note.name);
+        }
+        names
     }
 
     pub(crate) fn section_mut(&mut self, key: &str) -> &mut SectionNote {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::words::{Options, Value, Word, mistake, print_text, split};
-use super::{Frozen, LayoutNotes, ListedString, Pin, Strings};
+use super::{Frozen, FrozenOptions, LayoutNotes, ListedString, Pin, Strings};
 use crate::{FileKind, Result};
 
 const VERSION: u64 = 1;
@@ -115,15 +115,19 @@ impl LayoutNotes {
                 .next("a section")
                 .and_then(|name| words.list(self.relocation_order.entry(name).or_default())),
             "section" => words.named(&mut self.sections),
-            "symbol" => words.named(&mut self.symbols),
+            "symbol" => self.parse_symbol(words),
             "debug" => words.named(&mut self.debug),
             "segment" => words.another(&mut self.segments),
             "dynamic" => words.another(&mut self.tags),
             "strings" => self.parse_strings(words),
             "frozen" => {
+                let (fingerprint, reason) = (words.next("a number")?, words.next("a reason")?);
+                let mut options = FrozenOptions::default();
+                words.options(&mut options)?;
                 self.frozen = Some(Frozen {
-                    fingerprint: words.next("a number")?,
-                    reason: words.next("a reason")?,
+                    fingerprint,
+                    tables: options.tables,
+                    reason,
                 });
                 Ok(())
             }
@@ -136,6 +140,15 @@ impl LayoutNotes {
             None => Err(mistake(format!(
                 "the note `{key}` needs the line `;@ wavesmith {VERSION} loadable` or `relocatable` before it"
             ))),
+        }
+    }
+
+    fn parse_symbol(&mut self, words: &mut Words) -> Result<()> {
+        let note = self.symbols.entry(words.next("a name")?).or_default();
+        words.options(note)?;
+        match note.kind.max(note.binding) {
+            Some(16..) => Err(mistake("a symbol's `type` and `binding` go from 0 to 15")),
+            _ => Ok(()),
         }
     }
 
@@ -230,6 +243,7 @@ impl LayoutNotes {
                 &pin.reason,
                 out,
             );
+            out.push(b'\n');
         }
         if let Some(frozen) = &self.frozen {
             print_guard(
@@ -238,6 +252,11 @@ impl LayoutNotes {
                 &frozen.reason,
                 out,
             );
+            FrozenOptions {
+                tables: frozen.tables,
+            }
+            .print(out);
+            out.push(b'\n');
         }
     }
 }
@@ -298,7 +317,6 @@ fn print_guard(start: Vec<u8>, value: u64, reason: &str, out: &mut Vec<u8>) {
     value.print(out);
     out.push(b' ');
     print_text(reason.as_bytes(), out);
-    out.push(b'\n');
 }
 
 #[cfg(test)]
@@ -329,7 +347,7 @@ mod tests {
 ;@ dynamic tag=SONAME text=name
 ;@ debug .text address=0x1000 size=8
 ;@ pin .La-.Lb 0x10 "why so"
-;@ frozen 7 why
+;@ frozen 7 why tables=8
 "#;
         let notes = parse(text).unwrap();
         let mut out = Vec::new();
@@ -349,6 +367,7 @@ mod tests {
         assert!(error("section .text colour=red").contains("unknown key `colour`"));
         assert!(error("header os-abi=256").contains("0 to 0xff"));
         assert!(error("symbol \"a").contains("not closed"));
+        assert!(error("symbol a binding=0x12").contains("0 to 15"));
         assert!(error("wavesmith 2").contains("format 2"));
         assert!(
             parse(";@ got a")

@@ -1,0 +1,235 @@
+//! Connects an image's debug sections to the `dwarf` crate.
+//!
+//! Debug sections stay bytes that hold the old addresses. [`mark`] puts a label `.Lat_ADDRESS` at each address that
+//! they name; after an edit, [`follow`] reads from those labels where each address went. The sections of a
+//! relocatable object are given made-up addresses for both.
+
+mod follow;
+mod lines;
+
+pub(crate) use follow::follow;
+
+use std::borrow::Cow;
+
+use wavesmith_dwarf::{Edge, Moved, SectionKind, Sections, remap};
+
+use crate::elf::*;
+use crate::layout::roles::section_keys;
+use crate::notes::DebugNote;
+use crate::{FileKind, Image, LayoutNotes, RelocationTarget, SectionId, Symbol, SymbolId};
+
+const LABEL: &str = ".Lat_";
+
+fn label(address: u64) -> String {
+    let digits = (address.max(1).ilog2() / 4 + 1) as usize;
+    let mut name = String::with_capacity(LABEL.len() + digits);
+    name.push_str(LABEL);
+    name.extend(
+        (0..digits)
+            .rev()
+            .map(|digit| char::from(b"0123456789abcdef"[(address >> (4 * digit)) as usize & 15])),
+    );
+    name
+}
+
+fn labelled_address(symbol: &Symbol) -> Option<u64> {
+    u64::from_str_radix(symbol.name.strip_prefix(LABEL)?, 16).ok()
+}
+
+/// Distinct addresses for the loaded sections of a relocatable object.
+fn made_up_addresses(image: &Image) -> Vec<u64> {
+    let mut next = 0x10_0000u64;
+    let mut take = |size: u64| {
+        let after = next.saturating_add(size | 0xff).saturating_add(1);
+        std::mem::replace(&mut next, after)
+    };
+    image
+        .sections
+        .iter()
+        .map(|section| {
+            if section.is_loaded() {
+                take(section.size())
+            } else {
+                0
+            }
+        })
+        .collect()
+}
+
+/// The debug sections of an image with their relocations applied.
+struct Relocated<'a>(Vec<(SectionKind, SectionId, Cow<'a, [u8]>)>);
+
+impl<'a> Relocated<'a> {
+    /// `address` gives that of a target, from its section and its offset there.
+    fn new(image: &'a Image, address: &dyn Fn(RelocationTarget, SectionId, u64) -> u64) -> Self {
+        let mut sections: Vec<(SectionKind, SectionId, Cow<[u8]>)> = Vec::new();
+        // Type units, which name no code, are in groups of their own.
+        for (id, section) in image
+            .sections_by_id()
+            .filter(|(_, section)| section.group.is_none())
+        {
+            let Some(kind) = SectionKind::named(&section.name)
+                .filter(|kind| sections.iter().all(|(known, ..)| known != kind))
+            else {
+                continue;
+            };
+            let mut data = Cow::Borrowed(&*section.data);
+            for relocation in &section.relocations {
+                let Some((home, offset)) = relocation.target.position(image) else {
+                    continue;
+                };
+                let offset = offset.wrapping_add_signed(relocation.addend);
+                let target = if image.section(home).is_loaded() {
+                    address(relocation.target, home, offset)
+                } else {
+                    offset
+                };
+                let place = address(RelocationTarget::None, id, 0).wrapping_add(relocation.offset);
+                relocation.store(
+                    relocation.kind.value(target, place).unwrap_or(0),
+                    data.to_mut(),
+                );
+            }
+            sections.push((kind, id, data));
+        }
+        Self(sections)
+    }
+
+    fn at(image: &'a Image, addresses: &[u64]) -> Self {
+        Self::new(image, &|_, section, offset| {
+            addresses[section.index()].wrapping_add(offset)
+        })
+    }
+
+    fn sections(&self) -> Sections<'_> {
+        let mut sections = Sections::default();
+        self.0
+            .iter()
+            .for_each(|(kind, _, data)| sections.set(*kind, data));
+        sections
+    }
+
+    fn id(&self, kind: SectionKind) -> Option<SectionId> {
+        self.0
+            .iter()
+            .find(|(known, ..)| *known == kind)
+            .map(|&(_, id, _)| id)
+    }
+}
+
+/// The addresses that a section had.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// Nothing if an edit has removed it.
+    section: Option<SectionId>,
+    start: u64,
+    end: u64,
+}
+
+/// The extent, among some that are sorted, that an address lies in or ends.
+fn extent_at(extents: &[Extent], address: u64, edge: Edge) -> Option<&Extent> {
+    let after = extents.partition_point(|extent| {
+        extent.start < address || (extent.start == address && edge == Edge::Start)
+    });
+    extents[..after]
+        .last()
+        .filter(|extent| address <= extent.end)
+}
+
+fn extents_of(image: &Image, addresses: &[u64]) -> Vec<Extent> {
+    let named = image.sections_by_id().filter(|(_, section)| {
+        section.is_loaded() && section.kind != SHT_NOTE && section.size() != 0
+    });
+    let extent = |(id, section): (SectionId, &crate::Section)| Extent {
+        section: Some(id),
+        start: addresses[id.index()],
+        end: addresses[id.index()].saturating_add(section.size()),
+    };
+    let mut extents: Vec<Extent> = named.map(extent).collect();
+    extents.sort_by_key(|extent| extent.start);
+    extents
+}
+
+/// Adds the labels and the notes by which the debug information will follow an edit, or says why it could not.
+pub(crate) fn mark(
+    image: &mut Image,
+    kind: FileKind,
+    addresses: &[u64],
+    notes: &mut LayoutNotes,
+) -> Result<(), String> {
+    let addresses = if kind == FileKind::Loadable {
+        addresses.to_vec()
+    } else {
+        made_up_addresses(image)
+    };
+    let relocated = Relocated::at(image, &addresses);
+    if relocated.0.is_empty() {
+        return Ok(());
+    }
+    let extents = extents_of(image, &addresses);
+    let frames = relocated.id(SectionKind::EhFrame);
+    let frames_address = frames.map_or(0, |id| addresses[id.index()]);
+    let mut named = Vec::new();
+    let mut record = |address, edge| {
+        named.push((address, extent_at(&extents, address, edge)?.section?));
+        Some(address)
+    };
+    remap(
+        &relocated.sections(),
+        Moved {
+            old: frames_address,
+            new: frames_address,
+        },
+        &mut record,
+    )
+    .map_err(|error| format!("its debug information cannot follow the code ({error})"))?;
+    let debug_sections: Vec<SectionId> = relocated.0.iter().map(|&(_, id, _)| id).collect();
+    named.sort_unstable();
+    named.dedup();
+
+    let keys = section_keys(image);
+    let mut noted = vec![false; image.sections.len()];
+    for id in named
+        .iter()
+        .map(|&(_, id)| id)
+        .chain(frames)
+        .filter(|id| !std::mem::replace(&mut noted[id.index()], true))
+    {
+        notes.debug.insert(
+            keys[id.index()].to_string(),
+            DebugNote {
+                address: Some(addresses[id.index()]),
+                size: Some(image.section(id).size()),
+            },
+        );
+    }
+    // The end of a section needs no label.
+    named.retain(|&(address, id)| address - addresses[id.index()] < image.section(id).size());
+    let first = image.symbols.len();
+    image.symbols.extend(
+        named.iter().map(|&(address, id)| {
+            Symbol::label(label(address), id, address - addresses[id.index()])
+        }),
+    );
+    for relocation in image
+        .sections
+        .iter_mut()
+        .enumerate()
+        .filter(|(index, _)| debug_sections.contains(&SectionId(*index as u32)))
+        .flat_map(|(_, section)| &mut section.relocations)
+    {
+        if let RelocationTarget::Section(id) = relocation.target
+            && !relocation.kind.uses_got()
+            && let Ok(position) = named.binary_search(&(
+                addresses[id.index()].wrapping_add_signed(relocation.addend),
+                id,
+            ))
+        {
+            (relocation.target, relocation.addend) = (
+                RelocationTarget::Symbol(SymbolId((first + position) as u32)),
+                0,
+            );
+        }
+    }
+    Ok(())
+}
