@@ -376,6 +376,8 @@ impl Pass<'_> {
         let module = self.module;
         let header = || module.level(kernel.tokens.start + 1..kernel.name);
         let among = |index: usize, words: &[&str]| words.iter().any(|word| module.is(index, word));
+        // Linkage and visibility are the first words, after any metadata.
+        let words = || header().skip_while(|&index| module.tokens[index].kind != Kind::Word);
         if self.version == Version::Llvm22 {
             let outdated = |&index: &usize| {
                 among(index, &LINKAGES)
@@ -390,15 +392,14 @@ impl Pass<'_> {
                         ],
                     )
             };
-            header()
-                .filter(outdated)
+            words()
+                .take_while(outdated)
                 .for_each(|index| self.edits.remove(index));
-            let place =
-                header().find(|index| !outdated(index) && module.tokens[*index].kind == Kind::Word);
+            let place = words().find(|index| !outdated(index));
             if let Some(place) = place.filter(|&place| !module.is(place, "protected")) {
                 self.edits.insert_before(place, "protected ");
             }
-        } else if let Some(linkage) = header().find(|&index| among(index, &LINKAGES)) {
+        } else if let Some(linkage) = words().next().filter(|&index| among(index, &LINKAGES)) {
             let stays_local = self.version > Version::Llvm6
                 && among(linkage, &LINKAGES[..2])
                 && !among(linkage + 1, &["dso_local", "dso_preemptable"]);
@@ -501,9 +502,8 @@ impl Pass<'_> {
                 continue;
             };
             self.export(kernel);
-            let words = module.level(handle.tokens.clone());
-            for linkage in words.filter(|&index| module.is(index, "internal")) {
-                self.edits.remove(linkage);
+            if module.is(handle.name + 2, "internal") {
+                self.edits.remove(handle.name + 2);
             }
             if module.attachment(kernel, "!associated").is_none()
                 && module.find(handle.tokens.clone(), "section").is_none()

@@ -116,6 +116,12 @@ impl<'a> Module<'a> {
                 let name = name.ok_or_else(|| {
                     self.error(start, "this function has no name and parameter list")
                 })?;
+                let is_stray = |&index: &usize| {
+                    self.is(index, "=") && self.tokens[index - 1].kind != Kind::String
+                };
+                if let Some(stray) = self.level(start + 1..name).find(is_stray) {
+                    return Err(self.error(stray, "this `=` stands before the function's name"));
+                }
                 if self.is(start, "define") && !self.is(last, "}") {
                     let body = self
                         .level(name..tokens.end)
