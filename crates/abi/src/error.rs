@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use wavesmith_text::nearest;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// One mistake.
@@ -12,8 +14,8 @@ pub struct Error {
     pub help: Option<String>,
     /// In a descriptor block, the directive to blame. Without one it is the block as a whole.
     pub field: Option<Field>,
-    /// In a metadata block, the place in its text.
-    pub at: Option<Position>,
+    /// In a metadata block, the offset in its text.
+    pub at: Option<usize>,
 }
 
 /// A directive of an `.amdhsa_kernel` block or a field of an `.amd_kernel_code_t` block.
@@ -28,14 +30,6 @@ impl Field {
     pub fn needs_value_now(self) -> bool {
         self.immediate
     }
-}
-
-/// A place in the text of a block. Everything counts from 0, and in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Position {
-    pub offset: usize,
-    pub line: usize,
-    pub column: usize,
 }
 
 impl Error {
@@ -60,16 +54,7 @@ impl Error {
     }
 
     pub(crate) fn located(mut self, text: &[u8], offset: usize) -> Error {
-        let before = &text[..offset.min(text.len())];
-        let line_start = before
-            .iter()
-            .rposition(|&b| b == b'\n')
-            .map_or(0, |at| at + 1);
-        self.at = Some(Position {
-            offset: before.len(),
-            line: before.iter().filter(|&&b| b == b'\n').count(),
-            column: before.len() - line_start,
-        });
+        self.at = Some(offset.min(text.len()));
         self
     }
 
@@ -84,21 +69,6 @@ impl Error {
             None => self,
         }
     }
-}
-
-/// The name that the fewest edits, and at most `limit`, make of `written`.
-pub(crate) fn nearest<'a>(
-    written: &str,
-    names: impl IntoIterator<Item = &'a str>,
-    limit: usize,
-) -> Option<&'a str> {
-    names
-        .into_iter()
-        .filter(|name| name.len().abs_diff(written.len()) <= limit)
-        .map(|name| (strsim::osa_distance(name, written), name))
-        .filter(|&(distance, _)| distance <= limit)
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, name)| name)
 }
 
 impl fmt::Display for Error {

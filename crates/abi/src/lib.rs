@@ -14,7 +14,7 @@ mod occupancy;
 mod text;
 
 pub use descriptor::{DescriptorBlock, InitialRegister, KernelDescriptor, RegisterFile};
-pub use error::{Error, Field, Position, Result};
+pub use error::{Error, Field, Result};
 pub use hardware::{Hardware, special_sgprs};
 pub use kernel_code::{KernelCode, KernelCodeBlock};
 pub use metadata::{Argument, Count, DEFAULT_NESTING, Format, Kernel, MAX_NESTING, Metadata};

@@ -1,12 +1,14 @@
 //! The assembler's state, and the loop over the stack of texts.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use wavesmith_abi::NoteAssembler;
 use wavesmith_target::WaveSize;
 
+use crate::anchors::Anchors;
 use crate::debug::Debug;
 use crate::diagnostic::{Error, Help, Result, error};
 use crate::directives::{Block, Conditional, LateBlock};
@@ -32,6 +34,8 @@ pub struct Attempt {
     pub parameters_need_backslash: bool,
     /// Count registers from the first instruction on, though no file is seen to name a counter by then.
     pub counts_registers: bool,
+    /// Names such as `S1` that are used before they become symbols, and so would be taken for registers.
+    pub later_symbols: HashSet<Vec<u8>>,
 }
 
 /// What one pass over the source gave.
@@ -42,6 +46,8 @@ pub struct Reading<'a> {
     pub others: Vec<Attempt>,
     /// A register counter was read after instructions that were not counted, so the result is void.
     pub lacked_counts: bool,
+    /// Likewise if there are any: see [`Attempt::later_symbols`].
+    pub later_symbols: HashSet<Vec<u8>>,
 }
 
 /// Where reading goes on after this statement, if not with the next one.
@@ -79,6 +85,9 @@ pub struct Assembler<'a, 'o> {
     /// How many branches to labels have been read.
     pub branches: u32,
     pub next_branch_is_unpadded: bool,
+    pub anchors: Anchors,
+    /// The words in capitals that were no symbols where an instruction had them.
+    pub capitals: RefCell<HashSet<Vec<u8>>>,
     pub block: Option<Box<Block>>,
     pub late_blocks: Vec<LateBlock>,
     pub notes: NoteAssembler,
@@ -115,6 +124,8 @@ impl<'a, 'o> Assembler<'a, 'o> {
             fixups: Vec::new(),
             branches: 0,
             next_branch_is_unpadded: false,
+            anchors: Anchors::default(),
+            capitals: RefCell::default(),
             block: None,
             late_blocks: Vec::new(),
             notes: NoteAssembler::new(options.limits.nesting),
@@ -142,11 +153,14 @@ impl<'a, 'o> Assembler<'a, 'o> {
         self.read();
         self.finish();
         let others = self.other_attempts();
+        let mut later_symbols = self.capitals.take();
+        later_symbols.retain(|name| self.symbols.is_declared(name));
         self.out.source_map.sources = self.sources;
         Reading {
             assembly: self.out,
             others,
             lacked_counts: self.machine.lacked_counts,
+            later_symbols,
         }
     }
 

@@ -143,9 +143,11 @@ impl Assembly<'_> {
 fn mistyped_register(name: &str) -> Option<String> {
     let number = name.strip_prefix(['v', 's', 'a'])?;
     let number = number.replace(['O', 'o'], "0").replace(['l', 'I'], "1");
-    let number: u8 = number.parse().ok()?;
-    Some(format!(
-        "did you mean the register `{}{number}`?",
-        &name[..1]
-    ))
+    let (file, number) = (&name[..1], number.parse::<u8>().ok()?);
+    Some(match format!("{file}{number}") {
+        meant if meant == name => format!(
+            "a symbol cannot stand for a register; set it to {number}, and write `{file}[NAME]`"
+        ),
+        meant => format!("did you mean the register `{meant}`?"),
+    })
 }

@@ -1,6 +1,7 @@
 //! Lines that LLVM takes for comments but that say something: `;@` notes, and lines of the C preprocessor.
 
 use wavesmith_isa::Habits;
+use wavesmith_object::ErrorKind;
 use wavesmith_target::WaveSize;
 
 use crate::Dialect;
@@ -48,12 +49,12 @@ impl Assembler<'_, '_> {
                 self.machine.state_wave_size(WaveSize::Wave64)
             }
             ("llvm-mc", _) => Ok(()),
-            _ => self
-                .out
-                .image
-                .notes
-                .parse_line(text)
-                .map_err(|e| e.to_string()),
+            _ => self.out.image.notes.parse_line(text).map_err(|error| {
+                if error.kind() == ErrorKind::NoteFormat {
+                    self.stop();
+                }
+                error.to_string()
+            }),
         };
         match outcome {
             // To LLVM every such line is a comment, whatever it says.

@@ -128,15 +128,12 @@ pub(crate) fn suggestion<'n>(
     name: &[u8],
     candidates: impl Iterator<Item = &'n [u8]>,
 ) -> Option<String> {
-    let wanted = shown(name).to_ascii_lowercase();
-    let reach = (wanted.len() / 3).clamp(1, 3);
-    let (distance, nearest) = candidates
-        .filter(|other| *other != name && other.len().abs_diff(name.len()) <= reach)
-        .map(shown)
-        .map(|other| {
-            let distance = strsim::osa_distance(&wanted, &other.to_ascii_lowercase());
-            (distance, other)
-        })
-        .min()?;
-    (distance <= reach && distance < wanted.len()).then(|| format!("did you mean `{nearest}`?"))
+    let wanted = shown(name);
+    let reach = (wanted.len() / 3)
+        .clamp(1, 3)
+        .min(wanted.len().saturating_sub(1));
+    let others =
+        candidates.filter(|other| *other != name && other.len().abs_diff(name.len()) <= reach);
+    wavesmith_text::nearest(&wanted, others.map(shown), reach)
+        .map(|nearest| format!("did you mean `{nearest}`?"))
 }

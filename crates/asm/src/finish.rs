@@ -20,6 +20,7 @@ impl Assembler<'_, '_> {
         if !self.reports.stopped {
             self.check_all_closed();
         }
+        self.report_foreign_anchors();
         self.out.target = self.machine.target;
         if self.reports.any_error || self.is_listing() {
             return;

@@ -104,6 +104,7 @@ impl Assembler<'_, '_> {
             let mut position = self.sections.here();
             position.offset += u64::from(fixup.offset);
             let site = self.site(operand);
+            self.check_use_of_anchor(&parsed.inst, ExprId(fixup.expression), site);
             self.add_fixup(position, field, ExprId(fixup.expression), site);
         }
         if let Some(warning) = parsed.warning {
@@ -171,27 +172,5 @@ impl Assembler<'_, '_> {
             None
         };
         error.maybe_help(suggestion(mnemonic.text, self.macros.names()).or(help))
-    }
-
-    /// In text from `dis`, addresses count from a label `.Lpc_*`, which has to stay right after the read of the counter.
-    pub fn check_anchor(&mut self, label: Word) -> Result {
-        let Some(isa) = self.machine.isa.filter(|_| self.is_disassembly()) else {
-            return Ok(());
-        };
-        let before = self.sections.out().data.last_chunk::<4>();
-        let reads_counter = |name| matches!(name, "s_getpc_b64" | "s_call_b64");
-        if before.is_some_and(|word| {
-            isa.decode(word)
-                .is_ok_and(|inst| reads_counter(inst.original_name()))
-        }) {
-            return Ok(());
-        }
-        let message = format!(
-            "`{label}` has to follow the instruction that reads the program counter, \
-             since addresses count from it"
-        );
-        Err(label
-            .error(message)
-            .help("move what was put between them below the label"))
     }
 }

@@ -3,6 +3,7 @@
 //! Statements append to sections as they are read. What is not known yet (a label further on, a symbol set
 //! later) becomes a fixup, and is filled in or turned into a relocation when the text ends.
 
+mod anchors;
 mod assembler;
 mod assembly;
 mod comments;
@@ -54,10 +55,14 @@ pub fn assemble<'a>(
         let mut once =
             |attempt: &Attempt| Assembler::new(options, attempt, loader).assemble(name, text);
         match once(attempt) {
-            reading if reading.lacked_counts => once(&Attempt {
-                counts_registers: true,
-                ..attempt.clone()
-            }),
+            reading if reading.lacked_counts || !reading.later_symbols.is_empty() => {
+                once(&Attempt {
+                    // A line that had an error may have hidden the use of a counter.
+                    counts_registers: true,
+                    later_symbols: reading.later_symbols,
+                    ..attempt.clone()
+                })
+            }
             reading => reading,
         }
     };

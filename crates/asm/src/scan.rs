@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::FloatFormat;
+use wavesmith_text::FloatFormat;
 
 use crate::diagnostic::{Error, Help, Result, error, shown};
 use crate::name::common_prefix;

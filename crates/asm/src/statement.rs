@@ -1,5 +1,6 @@
 //! Reads the lines of one text, and hands each statement to its reader.
 
+use crate::Dialect;
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, error};
 use crate::directives::Directive;
@@ -184,7 +185,13 @@ impl Assembler<'_, '_> {
     #[cold]
     pub fn not_a_statement(&mut self, cursor: &mut Cursor) -> Error {
         let mistake = cursor.expected("an instruction, a directive or a label");
-        if cursor.text[cursor.at..cursor.line_end()].contains(&0) || cursor.peek() == 0x7f {
+        let line = &cursor.text[cursor.at..cursor.line_end()];
+        if line.trim_ascii() == b"---" && self.options.dialect == Dialect::Native {
+            self.stop();
+            return mistake
+                .help("metadata goes between `.amdgpu_metadata` and `.end_amdgpu_metadata`");
+        }
+        if line.contains(&0) || cursor.peek() == 0x7f {
             self.stop();
             let help =
                 "this looks like a binary file; `wavesmith dis` turns a code object into source";

@@ -178,6 +178,12 @@ impl Symbols {
         self.by_name.find(spread(hash), same).map(|entry| entry.id)
     }
 
+    /// Whether the name has a definition, or a directive such as `.globl` has made it a symbol.
+    pub fn is_declared(&self, name: &[u8]) -> bool {
+        self.find(name)
+            .is_some_and(|id| self[id].is_defined() || self[id].binding.is_some())
+    }
+
     /// Adds a name that is not in the table.
     pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
         let (id, hash) = (

@@ -1,11 +1,11 @@
-//! Single instructions that one GPU executes wrongly. LLVM 22 avoids each of them.
+//! Single instructions that one GPU, or one wave size, executes wrongly. LLVM 22 avoids each of them.
 
 use crate::finding::{Note, Notes};
 use crate::rules;
 use wavesmith_abi::KernelDescriptor;
 use wavesmith_flow::Function;
-use wavesmith_isa::{File, Role};
-use wavesmith_target::Processor;
+use wavesmith_isa::{File, Role, Tag};
+use wavesmith_target::{Processor, WaveSize};
 
 const SHIFTS: [&str; 3] = ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"];
 
@@ -20,6 +20,9 @@ pub(crate) fn check(
     }
     if let ([9, 0, 10], Some(descriptor)) = (processor.version, descriptor) {
         shifts(descriptor.vgprs() - 1, code, notes);
+    }
+    if processor.major() >= 11 && descriptor.is_some_and(|it| it.wave_size() == WaveSize::Wave64) {
+        duals(code, notes);
     }
 }
 
@@ -36,6 +39,18 @@ fn branches(faulty_offset: i32, code: &Function, notes: &mut Notes) {
                     .helped("put `s_nop 0` after it, and branch to a label"),
             );
         }
+    }
+}
+
+/// The first is enough, since the mistake is most likely in the descriptor.
+fn duals(code: &Function, notes: &mut Notes) {
+    if let Some(index) = code.insts().iter().position(|it| it.inst.has(Tag::Dual)) {
+        let message =
+            "a dual instruction exists only in wave32, and this kernel is declared wave64";
+        notes.push(
+            Note::new(rules::WAVE_SIZE, index, message.to_owned())
+                .helped("write `.amdhsa_wavefront_size32 1`, or two single instructions"),
+        );
     }
 }
 

@@ -67,10 +67,9 @@ pub fn fix(
             let text = texts
                 .current
                 .get_mut(file)
-                .ok_or_else(|| format!("{file} cannot be changed"))?;
-            *text = insert(text, lines).ok_or_else(|| {
-                format!("{file} is not UTF-8 text; save it as that, and it can be fixed")
-            })?;
+                .ok_or_else(|| format!("a finding is in {file}, which only a line marker of the C preprocessor names; fix that file itself"))?;
+            *text = insert(text, lines)
+                .ok_or_else(|| format!("only UTF-8 text can be fixed; save {file} as that"))?;
             fixed.files.insert(file.clone(), text.clone());
             fixed.inserted += lines.values().map(Vec::len).sum::<usize>();
         }

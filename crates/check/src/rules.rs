@@ -42,12 +42,13 @@ rules! { RESOURCES:
     METADATA_MISMATCH "metadata-mismatch" Error "The descriptor and the metadata disagree on LDS, scratch, the size of the arguments or the wave size"
     METADATA_REGISTERS "metadata-registers" Warning "The metadata's register counts are above the descriptor's, or below what the code uses"
     ARGUMENT_LAYOUT "argument-layout" Error "Arguments overlap, or lie beyond the argument segment"
-    MISSING_SYMBOL "missing-symbol" Error "The metadata names a descriptor or runtime handle that the file lacks, or a descriptor leads to no code"
+    MISSING_SYMBOL "missing-symbol" Error "The metadata names a descriptor that the file lacks or hides, or a runtime handle that it lacks; or a descriptor leads to no code"
     MISALIGNED "misaligned" Error "A kernel's entry, its descriptor or a pointer argument is not aligned"
     RUNS_OFF_END "runs-off-end" Error "A path runs past a function's last instruction"
     BAD_BRANCH "bad-branch" Error "A branch lands inside an instruction, or outside the code"
     BRANCH_OFFSET "branch-offset" Error "On gfx1010 to gfx1013, a branch has the offset 0x3f, which these GPUs can take wrongly"
     SHIFT_LAST_VGPR "shift-last-vgpr" Error "On gfx90a, a 64-bit shift takes its amount from the last allocated VGPR, which that GPU misreads"
+    WAVE_SIZE "wave-size" Error "A wave64 kernel has a dual instruction, which exists only in wave32"
     UNDECODABLE "undecodable" Warning "Execution reaches bytes that are no instruction of this GPU, so what follows is checked without what came before"
     READ_BEFORE_WRITE "read-before-write" Warning "A kernel reads a register that nothing has written on any path"
     EXCESS_REGISTERS "excess-registers" Warning "A descriptor declares more registers than the code uses, and that costs occupancy"
@@ -72,13 +73,9 @@ impl Rule {
             .copied()
             .find(|rule| rule.name == name)
             .ok_or_else(|| {
-                let nearest = all
-                    .iter()
-                    .min_by_key(|rule| strsim::osa_distance(rule.name, name));
-                format!(
-                    "there is no rule `{name}`; the nearest is `{}`",
-                    nearest.map_or("", |rule| rule.name)
-                )
+                let names = all.iter().map(|rule| rule.name);
+                let nearest = wavesmith_text::nearest(name, names, usize::MAX).unwrap_or_default();
+                format!("there is no rule `{name}`; the nearest is `{nearest}`")
             })
     }
 }

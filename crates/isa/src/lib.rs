@@ -5,7 +5,6 @@
 mod decode;
 mod effects;
 mod facts;
-mod float;
 mod habits;
 mod inst;
 mod isa;
@@ -20,7 +19,6 @@ mod tables;
 pub use decode::Undecodable;
 pub use effects::RegisterEnds;
 pub use facts::{Access, Counters, File, Half, Registers, scalar};
-pub use float::FloatFormat;
 pub use habits::Habits;
 pub use inst::{Inst, Literal};
 pub use isa::Isa;

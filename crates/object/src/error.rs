@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Relocation,
     /// A `;@` note that cannot be read or followed.
     Note,
+    /// Notes whose format is not stated or not known, so that none of them can be read.
+    NoteFormat,
     /// An edit moved something that a pinned reference may depend on.
     Pinned,
     /// Debug information that cannot follow an edit.

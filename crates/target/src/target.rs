@@ -164,13 +164,9 @@ impl Target {
 }
 
 fn unknown_processor(name: &str) -> TargetError {
-    let nearest = Processor::all()
-        .iter()
-        .map(|p| (strsim::damerau_levenshtein(p.name, name), p.name))
-        .min_by_key(|&(distance, _)| distance)
-        .filter(|&(distance, _)| distance <= 3);
+    let nearest = wavesmith_text::nearest(name, Processor::all().iter().map(|p| p.name), 3);
     TargetError(match nearest {
-        Some((_, nearest)) => format!("unknown GPU `{name}`; the nearest name is `{nearest}`"),
+        Some(nearest) => format!("unknown GPU `{name}`; the nearest name is `{nearest}`"),
         None => format!("unknown GPU `{name}`; names look like `gfx942` or `gfx1100`"),
     })
 }

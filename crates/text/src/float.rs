@@ -8,8 +8,8 @@ pub struct FloatFormat {
 }
 
 impl FloatFormat {
-    pub(crate) const HALF: Self = Self::new(5, 10);
-    pub(crate) const BRAIN: Self = Self::new(8, 7);
+    pub const HALF: Self = Self::new(5, 10);
+    pub const BRAIN: Self = Self::new(8, 7);
     pub const SINGLE: Self = Self::new(8, 23);
     pub const DOUBLE: Self = Self::new(11, 52);
 
@@ -55,7 +55,7 @@ impl FloatFormat {
     }
 
     /// The bits of a double in this format. Nothing if it overflows, or underflows with a loss.
-    pub(crate) fn narrow(self, value: f64) -> Option<u64> {
+    pub fn narrow(self, value: f64) -> Option<u64> {
         const LEADING_ONE: u64 = 1 << FloatFormat::DOUBLE.fraction_bits;
         let sign = u64::from(value.is_sign_negative()) << (self.exponent_bits + self.fraction_bits);
         if !value.is_finite() {

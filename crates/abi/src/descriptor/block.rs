@@ -223,9 +223,21 @@ impl DescriptorBlock {
         }
         // A note from an earlier state of the text must not take away registers that an edit asked for.
         let short_of_sgprs = descriptor.target.processor.major() < 10 && descriptor.sgprs() < sgprs;
+        let implied = descriptor.implied_user_sgprs();
+        let asked = self
+            .input(Input::UserSgprCount)
+            .filter(|&count| count > implied);
         for (short, input) in [
             (descriptor.vgprs() < vgprs, Input::NextFreeVgpr),
             (short_of_sgprs, Input::NextFreeSgpr),
+            (
+                descriptor.accum_offset() < self.input(Input::AccumOffset),
+                Input::AccumOffset,
+            ),
+            (
+                Some(descriptor.user_sgpr_count()) < asked,
+                Input::UserSgprCount,
+            ),
         ] {
             if short {
                 let error = self.about(

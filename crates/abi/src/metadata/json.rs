@@ -15,7 +15,7 @@ impl Note<'_> {
         let Some((format, mut document)) = parse(self)? else {
             return Ok(None);
         };
-        // YAML scalars get their types from the first schema that fits. Where none does they stay strings.
+        // YAML scalars get their types from the first schema that fits. Where none does, some stay strings.
         let schemas = match format {
             Format::V2 => &[V2, EARLY_V2][..],
             Format::Runtime => &[RUNTIME],

@@ -114,7 +114,11 @@ pub(super) fn fits(document: &Document, value: Value, marker: u8) -> bool {
         (Value::Unsigned(number), UINT8..=UINT64) => below(number, bits),
         (Value::Unsigned(number), INT8..=INT64) => below(number, bits - 1),
         (Value::Negative(number), INT8..=INT64) => below(!number as u64, bits - 1),
-        (Value::Float(_), FLOAT32 | FLOAT64) => true,
+        (Value::Float(number), FLOAT32) => {
+            let narrow = number as f32;
+            narrow.is_finite() == number.is_finite() && (narrow == 0.0) == (number == 0.0)
+        }
+        (Value::Float(_), FLOAT64) => true,
         (Value::Text(span), FIXSTR) => document.bytes(span).len() < 32,
         (Value::Text(span), STR8..=STR32) => below(document.bytes(span).len() as u64, bits),
         (Value::List(children), ARRAY16 | ARRAY32) => below(children.count.into(), bits),

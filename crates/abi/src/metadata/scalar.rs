@@ -3,7 +3,8 @@
 use super::document::{Children, Document, Id, Tag, Value};
 use super::msgpack::{self, FLOAT32, FLOAT64};
 use crate::Result;
-use crate::text::{parse_digits, parse_hex_bytes, parse_unsigned};
+use crate::text::{parse_hex_bytes, parse_unsigned};
+use wavesmith_text::FloatFormat;
 
 /// Reads a tag without its `!`. LLVM takes any that it does not know for `!str`.
 pub(super) fn tag_named(name: &[u8]) -> Tag {
@@ -63,21 +64,21 @@ fn float(text: &[u8]) -> Option<Value> {
     Some(Value::Float(value))
 }
 
+/// The digits after `0x`, whose exponent may be left out.
 fn hex_float(text: &[u8]) -> Option<f64> {
-    let mut parts = text.splitn(2, |byte| byte.eq_ignore_ascii_case(&b'p'));
-    let mut digits = parts.next()?.splitn(2, |&byte| byte == b'.');
-    let (whole, fraction) = (digits.next()?, digits.next().unwrap_or_default());
-    let exponent: i32 = parts
-        .next()
-        .map_or(Some(0), |text| std::str::from_utf8(text).ok()?.parse().ok())?;
-    whole.first().or(fraction.first())?;
-    let value = whole
-        .iter()
-        .chain(fraction)
-        .try_fold(0.0, |value, &digit| {
-            Some(value * 16.0 + parse_digits(&[digit], 16)? as f64)
-        })?;
-    Some(value * (f64::from(exponent) - 4.0 * fraction.len() as f64).exp2())
+    let text = std::str::from_utf8(text).ok()?;
+    let has_digit = text
+        .trim_start_matches('.')
+        .starts_with(|c: char| c.is_ascii_hexdigit());
+    let exponent = if text.contains(['p', 'P']) { "" } else { "p0" };
+    let bits = FloatFormat::DOUBLE.hexadecimal(&format!("0x{text}{exponent}"));
+    bits.filter(|_| has_digit).map(f64::from_bits)
+}
+
+/// Strings that are left as they are here, though `strtod` may read a number in them.
+pub(super) fn may_mislead_llvm(text: &[u8]) -> bool {
+    let is_nan = |word: &[u8; 4]| word.eq_ignore_ascii_case(b"nan(");
+    text.contains(&0) || text.contains(&0xb) || text.array_windows().any(is_nan)
 }
 
 /// The value of an untagged scalar, unless it is a string.

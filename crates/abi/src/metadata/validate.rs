@@ -4,8 +4,8 @@ use super::document::{Document, Id, Value};
 use super::msgpack::repeated_key;
 use super::scalar;
 use super::schema::{Key, Need, Schema, Type};
-use crate::error::nearest;
 use crate::{Error, Result};
+use wavesmith_text::nearest;
 
 /// How many edits from a key of the schema an unknown key is taken for a slip.
 const SLIP: usize = 2;
@@ -93,6 +93,8 @@ impl Validator<'_, '_> {
             Type::Map(keys) if matches!(value, Value::Map(_) | Value::Empty) => {
                 return self.map(id, keys, name);
             }
+            // A key without a value has become an empty list, which a map of free keys can be.
+            Type::Map([]) => matches!(value, Value::List(items) if items.count == 0),
             Type::Tuple(_) | Type::List(_) | Type::Map(_) => false,
         };
         if right {

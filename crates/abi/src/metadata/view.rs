@@ -39,12 +39,10 @@ pub struct Kernel {
     pub name: String,
     /// The descriptor's symbol: `NAME.kd`, or `NAME@kd` in code object v2. Without one it is the name.
     pub symbol: String,
-    pub language: Option<String>,
     pub args: Vec<Argument>,
     /// The symbol that the loader fills in so that other kernels can enqueue this one.
     pub runtime_handle: Option<String>,
     pub kernarg_size: Option<u64>,
-    pub kernarg_align: Option<u64>,
     pub lds_size: Option<u64>,
     pub scratch_size: Option<u64>,
     pub wave_size: Option<u64>,
@@ -104,7 +102,7 @@ pub(super) fn parse<'a>(note: &'a Note) -> Result<Option<(Format, Document<'a>)>
         // The assembler lets such a note pass with a warning, so it must not make its file unreadable.
         Err(_) if format == Format::Runtime => Ok(None),
         Err(error) => {
-            let line = error.at.map_or(0, |at| at.line) + 1;
+            let line = memchr::memchr_iter(b'\n', &text[..error.at.unwrap_or(0)]).count() + 1;
             Err(Error::new(format!(
                 "line {line} of the metadata note: {}",
                 error.message
@@ -269,17 +267,11 @@ impl Reader<'_> {
                 b".symbol" | b"SymbolName" => {
                     kernel.symbol = self.string(value).unwrap_or_default()
                 }
-                b".language" | b"Language" | b"amd.Language" => {
-                    kernel.language = self.string(value)
-                }
                 b".args" | b"Args" | b"amd.Args" => kernel.args = self.arguments(value),
                 b".device_enqueue_symbol" | b"RuntimeHandle" => {
                     kernel.runtime_handle = self.string(value)
                 }
                 b".kernarg_segment_size" | b"KernargSegmentSize" => kernel.kernarg_size = number(),
-                b".kernarg_segment_align" | b"KernargSegmentAlign" => {
-                    kernel.kernarg_align = power()
-                }
                 b".group_segment_fixed_size"
                 | b"GroupSegmentFixedSize"
                 | b"WorkgroupGroupSegmentSize"
@@ -313,11 +305,10 @@ impl Reader<'_> {
         if !outermost && kernel.wave_size == Some(0) {
             (
                 kernel.kernarg_size,
-                kernel.kernarg_align,
                 kernel.lds_size,
                 kernel.scratch_size,
                 kernel.wave_size,
-            ) = (None, None, None, None, None);
+            ) = (None, None, None, None);
         }
     }
 
@@ -347,7 +338,7 @@ impl Reader<'_> {
                     b".type_name" | b"TypeName" | b"amd.ArgTypeName" => {
                         argument.type_name = self.string(value)
                     }
-                    b".actual_access" | b"ActualAccQual" => {
+                    b".actual_access" | b"ActualAccQual" | b"amd.ArgActualAcc" => {
                         argument.access = access().or(argument.access)
                     }
                     b".access" | b"AccQual" | b"amd.ArgAccQual" => {

@@ -1,6 +1,6 @@
 //! The structure of YAML as llvm-mc reads it: block and flow collections, tags and comments.
 //!
-//! That dialect is laxer than the standard (flow collections ignore indentation, tabs indent) and has the
+//! That dialect is laxer than the standard (flow collections ignore indentation) and has the
 //! assembler's comments, so a conforming parser would refuse sources that LLVM takes.
 
 use super::document::{Children, Document, Id, Tag, Value, too_deep};
@@ -321,6 +321,9 @@ impl Parser<'_> {
     /// A scalar or a flow collection, and whether it is a plain scalar, of which only one line has been read.
     fn inline_value(&mut self, parent: isize, in_flow: bool) -> Result<(Id, bool)> {
         let tag = self.properties();
+        if in_flow {
+            self.skip_blank();
+        }
         let start = self.at;
         let mut plain = false;
         let id = match self.peek() {
@@ -382,6 +385,10 @@ impl Parser<'_> {
                 };
                 return Ok(self.leave(value, start));
             }
+            if self.peek() == b',' {
+                self.at += 1;
+                continue;
+            }
             let item_start = self.at;
             let first = self.flow_value()?;
             let value = match self.peek() {
@@ -389,7 +396,14 @@ impl Parser<'_> {
                     self.at += 1;
                     self.skip_blank();
                     self.expect_more(start)?;
-                    Some(self.flow_value()?)
+                    // In a list, the pair is a map of its own.
+                    let depth = self.depth;
+                    if close == b']' {
+                        self.enter()?;
+                    }
+                    let value = self.flow_value()?;
+                    self.depth = depth;
+                    Some(value)
                 }
                 _ => None,
             };

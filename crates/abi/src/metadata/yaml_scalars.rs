@@ -191,8 +191,11 @@ impl Parser<'_> {
                 .map(|escape| escape.1),
         };
         let character = character.ok_or_else(|| {
-            self.error(start, "unknown escape in a metadata string")
-                .help("write a backslash as `\\\\`")
+            let help = match letter {
+                b'u' => "`\\u` takes four digits and no surrogate; beyond `\\uffff`, write `\\U` and eight",
+                _ => "write a backslash as `\\\\`",
+            };
+            self.error(start, "unknown escape in a metadata string").help(help)
         })?;
         self.at += 1 + digits;
         out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
@@ -225,10 +228,12 @@ impl Parser<'_> {
             let breaks = self.skip_line_breaks();
             self.first_token = self.at;
             let wanted = *indent.get_or_insert(self.column().max(parent + 1));
-            if self.at_end() || self.column() < wanted {
+            // What looks like the end of the document is text if it is indented.
+            let is_over = self.at >= self.text.len() || self.at_end() && self.column() == 0;
+            if is_over || self.column() < wanted {
                 break breaks;
             }
-            match folded && !out.is_empty() && self.column() == wanted {
+            match folded && !out.is_empty() {
                 true => fold(&mut out, breaks),
                 false => out.extend(std::iter::repeat_n(
                     b'\n',

@@ -1,8 +1,8 @@
 //! A document from MessagePack as YAML that gives the same bytes.
 
 use super::document::{Document, Id, Tag, Value};
-use super::msgpack::{self, FIXSTR, FORMS};
-use super::scalar::guess;
+use super::msgpack::{self, FIXSTR, FLOAT32, FORMS};
+use super::scalar::{guess, may_mislead_llvm};
 use crate::text::{push_decimal, push_hex, push_hex_bytes, push_signed, push_str};
 use crate::{Error, Result};
 use std::io::Write;
@@ -98,7 +98,7 @@ const PLAIN: [bool; 256] = {
 fn needs_no_quotes(text: &[u8]) -> bool {
     let starts_well = match text {
         // At the start of a line these could be taken for the end of the block or of the document.
-        [b'.', b'e', b'n', b'd', ..] | [b'.', b'.', ..] => false,
+        [b'.', b'e' | b'E', b'n' | b'N', b'd' | b'D', ..] | [b'.', b'.', ..] => false,
         [first, ..] => first.is_ascii_alphanumeric() || matches!(first, b'_' | b'.'),
         [] => false,
     };
@@ -237,9 +237,14 @@ impl<'a> Writer<'a> {
             Value::Unsigned(number) => push_decimal(self.out, number),
             Value::Negative(number) => push_signed(self.out, number),
             Value::Float(number) => {
+                let is_narrowed = msgpack::shortest_marker(document, value) == FLOAT32;
+                if is_narrowed && f64::from(number as f32) != number {
+                    self.ours_only()?;
+                }
                 write!(self.out, "{number:?}").expect("a vector takes any write")
             }
-            Value::Raw(span) | Value::Text(span) => self.raw(document.bytes(span))?,
+            Value::Text(span) => return self.string(id, document.bytes(span), is_key),
+            Value::Raw(span) => self.raw(document.bytes(span))?,
             Value::Map(_) => push_str(self.out, "{}"),
             Value::List(_) => {
                 self.out.push(b'[');
@@ -296,7 +301,9 @@ impl<'a> Writer<'a> {
             },
         };
         let mut form = self.form(id);
-        if form.is_none() && guess(text).is_some() {
+        if form.is_none()
+            && (guess(text).is_some() || self.style.portable && may_mislead_llvm(text))
+        {
             if is_key {
                 self.ours_only()?;
                 form = Some(msgpack::shortest_marker(document, document[id].value))
@@ -319,7 +326,7 @@ impl<'a> Writer<'a> {
 }
 
 /// Writes a string in double quotes with nothing but printable ASCII.
-pub(crate) fn push_quoted(out: &mut Vec<u8>, text: &str) {
+fn push_quoted(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
     for character in text.chars() {
         match character {

@@ -111,7 +111,12 @@ impl Note<'_> {
                 || (character.is_alphabetic() && character < FIRST_LIGATURE)
         };
         let is_text = |text: &str| text.chars().all(is_kept);
-        let ends_block = |line: &[u8]| line.trim_ascii_start().starts_with(b".end_");
+        // The assembler finds the end in any case of letters, and takes `/*` at the start of a line for a comment.
+        let ends_block = |line: &[u8]| {
+            let line = line.trim_ascii_start();
+            let start = line.get(..5).unwrap_or_default();
+            line.starts_with(b"/*") || start.eq_ignore_ascii_case(b".end_")
+        };
         if habits.suffix.len() > MAX_SUFFIX
             || !std::str::from_utf8(&text).is_ok_and(is_text)
             || text.split(|&byte| byte == b'\n').any(ends_block)

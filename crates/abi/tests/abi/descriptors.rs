@@ -323,3 +323,15 @@ fn any_old_header_comes_back() {
         );
     }
 }
+
+#[test]
+fn a_note_does_not_cancel_an_edit() {
+    for lines in [
+        "accum_offset 32|;@ granulated_accum_offset=2",
+        "accum_offset 4|user_sgpr_count 8|;@ user_sgpr_count=1",
+    ] {
+        let text = format!("next_free_vgpr 64|next_free_sgpr 8|{lines}");
+        let error = assemble(target("gfx942"), &text).unwrap_err();
+        assert!(error.message.contains("than a `;@` note"), "{error}");
+    }
+}

@@ -112,6 +112,12 @@ fn yaml_values_get_llvms_types() {
         ("a\n  b", "a3612062"),
         ("|\n  a\n  b", "a4610a620a"),
         (">\n  a\n  b", "a46120620a"),
+        (">\n  a\n    b\n  c", "a8612020206220630a"),
+        ("|\n  a\n  ...", "a6610a2e2e2e0a"),
+        ("0x0p5000", "cb0000000000000000"),
+        ("0x100p-1080", "cb0000000000000004"),
+        ("[!str\n 5]", "91a135"),
+        ("[1,,2]", "920102"),
         ("[1,\n2,]", "920102"),
         ("\n- 1\n- - 2", "92019102"),
         ("\n  /* c */\n  // d\n\t- a: 1", "9181a16101"),
@@ -161,7 +167,8 @@ fn mistakes_name_the_key_and_its_line() {
     ] {
         let error = block(".amdgpu_metadata", &HSA.replace(old, new)).unwrap_err();
         assert!(error.to_string().contains(message), "{new}: {error}");
-        assert_eq!(error.at.unwrap().line, line, "{new}: {error}");
+        let before = &HSA.replace(old, new)[..error.at.unwrap()];
+        assert_eq!(before.matches('\n').count(), line, "{new}: {error}");
     }
     let (_, warnings) = block(".amdgpu_metadata", &HSA.replace(".args", ".arg")).unwrap();
     assert!(warnings[0].to_string().contains("`.args`"));
@@ -181,6 +188,15 @@ fn nesting_is_limited() {
         NoteAssembler::new(usize::MAX).block(NoteDirective::Metadata, text.as_bytes())
     };
     assert!(raised(nested(MAX_NESTING)).is_ok());
+    assert!(
+        block(
+            ".amdgpu_metadata",
+            &format!("{}{}", "[a: ".repeat(200), "]".repeat(200))
+        )
+        .unwrap_err()
+        .message
+        .contains("256")
+    );
     assert!(raised("- ".repeat(100_000)).is_err());
     assert!(Metadata::from_notes(&[note("AMDGPU", 32, &[0x91; 100_000])]).is_err());
 }
@@ -521,4 +537,38 @@ fn one_view_and_one_way_to_change_counts() {
             ("global_buffer", 8 * (kernel.args.len() as u64 - 1), 8)
         );
     }
+}
+
+#[test]
+fn text_that_could_end_its_block_is_not_printed_as_one() {
+    for (kind, text) in [(7, ".END_AMDGPU_RUNTIME_METADATA\n"), (10, "/* a\nb\n")] {
+        let printed =
+            note("AMD", kind, text.as_bytes()).print(PrintOptions::default(), &mut Vec::new());
+        assert!(printed.is_err(), "{text}");
+    }
+    let key = round_trip(&note("AMDGPU", 32, b"\x81\xa4.END\x01"));
+    assert!(key.contains("\".END\": 1"), "{key}");
+}
+
+#[test]
+fn no_float_changes_its_value_in_silence() {
+    for number in ["1e300", "1e-60"] {
+        assert!(block(".amdgpu_metadata", &format!("{HSA}z: !float32 {number}\n")).is_err());
+    }
+    let portable = |value: &str| {
+        let (note, _) = block(".amdgpu_metadata", &format!("{HSA}z: {value}\n")).unwrap();
+        let (options, mut text) = (
+            PrintOptions {
+                portable: true,
+                pal: false,
+            },
+            Vec::new(),
+        );
+        note.print(options, &mut text)
+            .ok()
+            .map(|()| String::from_utf8(text).unwrap())
+    };
+    assert_eq!(portable("!float64 0.1"), None);
+    assert!(portable("!float64 1.5").unwrap().contains("z: 1.5"));
+    assert!(portable("nan(1)").unwrap().contains("z: !str \"nan(1)\""));
 }

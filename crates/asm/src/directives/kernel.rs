@@ -201,6 +201,14 @@ impl Assembler<'_, '_> {
         }
     }
 
+    #[cold]
+    pub(super) fn assigned_field(&mut self, name: Word) -> Error {
+        if let Some(block) = &mut self.block {
+            either!(&mut block.builder, builder => builder.abandon());
+        }
+        name.error(format!("`{name}` takes its value without `=`"))
+    }
+
     pub fn report_open_block(&mut self) {
         if let Some(block) = self.block.take() {
             self.report_message(

@@ -180,7 +180,7 @@ fn place_in_block(
     directive: Word,
 ) -> Error {
     let span = reason.at.map_or(directive.span(), |at| {
-        Cursor::new(text, body + at.offset).word().span()
+        Cursor::new(text, body + at).word().span()
     });
     abi_error(span, reason)
 }

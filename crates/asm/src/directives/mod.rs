@@ -161,25 +161,25 @@ impl Assembler<'_, '_> {
     #[cold]
     pub fn unknown_directive(&mut self, name: Word, lower: &str) -> Error {
         let notes = NoteDirective::all().map(NoteDirective::name);
-        let names = DIRECTIVES
-            .iter()
-            .map(|row| row.0)
-            .chain(notes)
-            .map(|name| name.as_bytes());
-        let nearest = suggestion(name.text, names.chain(self.macros.names()));
+        let names: Vec<&str> = DIRECTIVES.iter().map(|row| row.0).chain(notes).collect();
+        let longer = (names.iter()).find(|known| lower.len() > 8 && known.starts_with(lower));
+        let known = names.iter().map(|name| name.as_bytes());
+        let nearest = suggestion(name.text, known.chain(self.macros.names()))
+            .or(longer.map(|known| format!("did you mean `{known}`?")));
+        // The lines of a block whose first line is mistyped or missing would each give an error.
+        if lower.starts_with(".amd") && self.options.dialect == crate::Dialect::Native {
+            self.stop();
+        }
         let error = name.error(format!("unknown directive or macro `{name}`"));
         match lower {
             ".word" | ".dword" | ".half" | ".hword" => {
                 error.help("the sizes are `.byte`, `.short`, `.long` and `.quad`")
             }
             ".elif" | ".elsif" => error.help("did you mean `.elseif`?"),
-            _ if nearest.is_some() && !lower.starts_with(".end_") => {
-                // The lines of a block whose first line is mistyped would each give an error.
-                if lower.starts_with(".amd") && self.options.dialect == crate::Dialect::Native {
-                    self.stop();
-                }
-                error.maybe_help(nearest)
+            _ if name.text.starts_with(b".L") && name.text.iter().any(u8::is_ascii_lowercase) => {
+                error.help(format!("a label needs a colon: `{name}:`"))
             }
+            _ if nearest.is_some() && !lower.starts_with(".end_") => error.maybe_help(nearest),
             _ if lower.starts_with(".end_") => name.error(format!("this `{name}` closes no block")),
             _ if lower.starts_with(".amdhsa_") => error.help(
                 "the fields of a descriptor go between `.amdhsa_kernel NAME` \

@@ -62,10 +62,7 @@ impl Assembler<'_, '_> {
         {
             self.machine.set_wave_size(size);
         }
-        match name.text.starts_with(b".Lpc_") {
-            true => self.check_anchor(name),
-            false => Ok(()),
-        }
+        self.watch_label(name, symbol)
     }
 
     fn place_label(&mut self, symbol: SymbolId) {
@@ -126,6 +123,9 @@ impl Assembler<'_, '_> {
     pub fn assignment(&mut self, cursor: &mut Cursor, name: Word) -> Result {
         if self.is_in_kernel_code() {
             return self.kernel_code_field(cursor, name);
+        }
+        if self.block.is_some() && name.text.starts_with(b".amdhsa_") {
+            return Err(self.assigned_field(name));
         }
         let value = self.parse_expression(cursor, false);
         self.assign(name, value, false)?;

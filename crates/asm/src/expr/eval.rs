@@ -279,8 +279,8 @@ impl Assembler<'_, '_> {
         }
         let only = |pair: [Option<SymbolId>; 2]| match pair {
             [Some(first), Some(second)] => {
-                let undefined = [first, second]
-                    .into_iter()
+                // A label that is missing keeps another from cancelling.
+                let undefined = (minus.into_iter().flatten().chain([first, second]))
                     .find(|&s| !self.symbols[s].is_defined());
                 Err(undefined.map_or(Problem::Address(Some(second)), Problem::Undefined))
             }

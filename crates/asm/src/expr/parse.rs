@@ -526,13 +526,15 @@ impl wavesmith_isa::Expressions for Assembler<'_, '_> {
         Ok((self.fold(value).into(), cursor.at))
     }
 
-    fn is_defined(&self, name: &[u8]) -> bool {
-        let symbol = self.symbols.find(name);
-        let defined = symbol.is_some_and(|symbol| self.symbols[symbol].is_defined());
-        if !defined {
+    fn is_symbol(&self, name: &[u8]) -> bool {
+        let is_symbol = self.symbols.is_declared(name) || self.attempt.later_symbols.contains(name);
+        if !is_symbol {
             self.expressions.depend(Dependence::More);
+            if !self.capitals.borrow().contains(name) {
+                self.capitals.borrow_mut().insert(name.to_vec());
+            }
         }
-        defined
+        is_symbol
     }
 }
 

@@ -389,3 +389,33 @@ fn an_empty_source_without_a_target_is_called_empty() {
     assert!(only_error(&run("\n", &Options::default())).contains("the source is empty"));
     assert!(only_error(&run(".text", &Options::default())).contains("no GPU is named"));
 }
+
+#[test]
+fn a_constant_in_capitals_that_is_set_later_is_no_register() {
+    let assembled = |text| code(text, &options("gfx942"));
+    assert_eq!(
+        assembled("s_mov_b32 s0, M0\n.set M0, 100"),
+        assembled("s_mov_b32 s0, 100")
+    );
+    assert_eq!(assembled("s_mov_b32 s0, M0"), assembled("s_mov_b32 s0, m0"));
+}
+
+#[test]
+fn a_missing_first_line_gives_one_error() {
+    for (text, words) in [
+        (
+            ".amdhsa_next_free_vgpr 1\n.amdhsa_next_free_sgpr 1\n",
+            "of a descriptor go between",
+        ),
+        (
+            "---\namdhsa.version: [1, 2]\n...\n",
+            "metadata goes between",
+        ),
+        (";@ got a\n;@ got b\n", "needs the line"),
+        (";@ wavesmith 2 loadable\n;@ got b\n", "format 2"),
+    ] {
+        let assembly = run(text, &options("gfx942"));
+        let said = only_error(&assembly) + assembly.diagnostics[0].help.as_deref().unwrap_or("");
+        assert!(said.contains(words), "{said}");
+    }
+}

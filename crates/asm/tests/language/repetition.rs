@@ -120,7 +120,6 @@ fn a_remembered_line_follows_each_change_of_its_meaning() {
             "v_nop ;@ src0=1",
             "v_nop ;@ src0=1\nv_nop",
         ),
-        ("gfx942", "s_mov_b32 s0, S1", "S1 = 5", "s_mov_b32 s0, 5"),
         (
             "gfx942",
             "s_nop 1",

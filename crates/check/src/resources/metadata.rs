@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Kernel, Review};
 use crate::{Place, rules};
 use wavesmith_abi::{self as abi, Metadata};
-use wavesmith_object::elf::ELFOSABI_AMDGPU_HSA;
+use wavesmith_object::elf::{ELFOSABI_AMDGPU_HSA, STV_HIDDEN, STV_INTERNAL};
 use wavesmith_program::Program;
 
 /// Metadata that cannot be read has nothing to compare; the assembler and `info` say what is wrong with it.
@@ -97,6 +97,25 @@ impl Review<'_> {
             }
         }
         matched
+    }
+
+    /// The runtime finds a kernel by the name of its descriptor.
+    pub(super) fn exported(&mut self, kernel: &Kernel) {
+        let symbol = kernel.function.kernel.and_then(|it| it.descriptor_symbol);
+        let Some(symbol) = symbol.map(|id| self.program.image().symbol(id)) else {
+            return;
+        };
+        if symbol.is_local() || matches!(symbol.visibility, STV_HIDDEN | STV_INTERNAL) {
+            let message = format!(
+                "the metadata names `{}`, which is not exported, so no runtime can find it",
+                symbol.name
+            );
+            let help = format!(
+                "put `.globl {}` before the kernel, and do not make it hidden",
+                kernel.name
+            );
+            self.blame(rules::MISSING_SYMBOL, kernel, message, help);
+        }
     }
 
     pub(super) fn compare(&mut self, kernel: &Kernel, entry: &abi::Kernel) {

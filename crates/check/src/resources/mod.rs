@@ -171,6 +171,7 @@ pub fn check_resources(program: &Program, options: &Options) -> Vec<Finding> {
         review.placement(kernel);
         review.registers(kernel, entry);
         if let Some(entry) = entry {
+            review.exported(kernel);
             review.compare(kernel, entry);
             review.arguments(kernel, entry);
         }

@@ -66,6 +66,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("offset: 12", "offset: 16", "argument-layout"),
     ("offset: 0", "offset: 2", "misaligned"),
     (".p2align 8", ".p2align 8\ns_endpgm", "misaligned"),
+    (".globl k", "", "missing-symbol"),
     (".symbol: k.kd", ".symbol: other.kd", "missing-symbol"),
     (".symbol: k.kd", ".symbol: k.kd\n    .device_enqueue_symbol: handle", "missing-symbol"),
     ("s_setpc_b64 s[4:5]", "s_cbranch_scc0 helper", "runs-off-end"),
@@ -98,6 +99,18 @@ fn each_mistake_is_one_finding() {
         ),
         "lds-size"
     );
+}
+
+#[test]
+fn a_dual_instruction_needs_wave32() {
+    let rules = |wave32: u8| {
+        let text = format!(
+            ".p2align 8\nk: v_dual_mov_b32 v1, 0 :: v_dual_mov_b32 v2, 1\ns_endpgm\n.rodata\n.p2align 6\n.amdhsa_kernel k
+            .amdhsa_next_free_vgpr 8\n.amdhsa_next_free_sgpr 8\n.amdhsa_wavefront_size32 {wave32}\n.end_amdhsa_kernel\n"
+        );
+        (check("gfx1100", &text).iter().map(|finding| finding.rule)).collect::<Vec<_>>()
+    };
+    assert_eq!((rules(0), rules(1)), (vec!["wave-size"], vec![]));
 }
 
 #[test]

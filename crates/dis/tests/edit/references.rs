@@ -251,3 +251,40 @@ fn code_between_the_program_counter_and_its_label_is_refused() {
             .contains("reads the program counter")
     );
 }
+
+#[test]
+fn a_copied_sequence_needs_its_own_label() {
+    let body = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, table@rel32@lo+4\ns_addc_u32 s5, s5, table@rel32@hi+12
+        s_load_dword s0, s[4:5], 0\ns_endpgm";
+    let source = kernel("gfx900", body) + ".data\ntable: .long 1\n";
+    let text = text_of(&build(&source, Loadable).unwrap(), Default::default());
+    let sequence = &text[text.find("\ts_getpc").unwrap()..text.find("\ts_load").unwrap()];
+    let label = sequence.lines().nth(1).unwrap();
+    let edited = |copy: &str, before: bool| {
+        let both = if before {
+            [copy, sequence]
+        } else {
+            [sequence, copy]
+        };
+        build(&text.replace(sequence, &both.concat()), Loadable)
+    };
+    let renamed = sequence.replace(".Lpc_", ".Lpc_copy_");
+    for before in [false, true] {
+        for copy in [
+            sequence.replace(label, ""),
+            sequence.replace(label, ".Lpc_unused:"),
+        ] {
+            let error = edited(&copy, before).unwrap_err();
+            assert!(
+                error.contains("the program counter of another place"),
+                "{error}"
+            );
+        }
+        assert!(edited(&renamed, before).is_ok());
+    }
+    let error = build(&text.replace(label, ""), Loadable).unwrap_err();
+    assert!(
+        error.contains(&format!("`{}` is not defined", label.trim_end_matches(':'))),
+        "{error}"
+    );
+}

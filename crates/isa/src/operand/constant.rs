@@ -1,11 +1,12 @@
 //! Inline constants and literals: which bits a number becomes for each type of operand, and back.
 
 use super::value;
+use crate::Inst;
 use crate::parse::{Argument, Encoder, Fixup, FixupKind, What, Why, mark};
 use crate::print::Line;
 use crate::rules::Rule;
-use crate::{FloatFormat, Inst};
 use wavesmith_isa_tables::{Allow, Feature, Number, Operand, Source};
+use wavesmith_text::FloatFormat;
 
 /// The source numbers that ask for a literal.
 pub const LITERAL: u32 = 255;
@@ -391,7 +392,12 @@ pub fn encode(encoder: &mut Encoder, operand: &Operand, argument: &Argument) -> 
         && encoder.inst.isa.has(Feature::Literal64)
     {
         require_literal(encoder, operand)?;
-        encoder.set_literal(argument.value as u64, 2)?;
+        // An integer gives all 64 bits, even for a narrower operand.
+        let bits = match argument.what == What::Integer && !fold {
+            true => argument.value as u64,
+            false => argument_bits(argument, number, fold)?,
+        };
+        encoder.set_literal(bits, 2)?;
         LITERAL64
     } else {
         let only_literals = operand.allows(Allow::Literal) && !operand.allows(Allow::Inline);

@@ -1,5 +1,7 @@
 //! The operands of program control: wait counts, dependency hints, hardware registers and messages.
 
+use std::sync::LazyLock;
+
 use crate::parse::{self, Cursor, Result};
 use crate::print::Line;
 use crate::tables::{self, ShapeParts};
@@ -23,22 +25,21 @@ fn counts_in(sopp: &wavesmith_isa_tables::Encoding) -> [Count; 3] {
     .map(|(name, field)| (name, sopp.known[field as usize]))
 }
 
-fn dependency_counts(isa: Isa) -> Vec<Count> {
-    let all = [
-        ("depctr_hold_cnt", 7, 1),
-        ("depctr_sa_sdst", 0, 1),
-        ("depctr_va_vdst", 12, 4),
-        ("depctr_va_sdst", 9, 3),
-        ("depctr_va_ssrc", 8, 1),
-        ("depctr_va_vcc", 1, 1),
-        ("depctr_vm_vsrc", 2, 3),
-    ];
-    let present = all
-        .into_iter()
-        .skip(usize::from(!isa.has(Feature::HoldCount)));
-    present
-        .map(|(name, position, width)| (name, Piece::new(position, width).into()))
-        .collect()
+const DEPENDENCY_COUNTS: [(&str, u8, u8); 7] = [
+    ("depctr_hold_cnt", 7, 1),
+    ("depctr_sa_sdst", 0, 1),
+    ("depctr_va_vdst", 12, 4),
+    ("depctr_va_sdst", 9, 3),
+    ("depctr_va_ssrc", 8, 1),
+    ("depctr_va_vcc", 1, 1),
+    ("depctr_vm_vsrc", 2, 3),
+];
+
+fn dependency_counts(isa: Isa) -> &'static [Count] {
+    static ALL: LazyLock<[Count; 7]> = LazyLock::new(|| {
+        DEPENDENCY_COUNTS.map(|(name, position, width)| (name, Piece::new(position, width).into()))
+    });
+    &ALL[usize::from(!isa.has(Feature::HoldCount))..]
 }
 
 /// The immediate that waits for nothing.
@@ -76,10 +77,10 @@ pub fn print_wait_counts(inst: &Inst, bits: u32, line: &mut Line) {
 
 pub fn print_dependencies(inst: &Inst, bits: u32, line: &mut Line) {
     let counts = dependency_counts(inst.isa);
-    if bits & !no_waits(&counts).0[0] != 0 {
+    if bits & !no_waits(counts).0[0] != 0 {
         return line.hex(bits.into());
     }
-    print_counts(inst, &counts, line);
+    print_counts(inst, counts, line);
 }
 
 /// Reads `name(N)` words, with blanks, commas or `&` between them. `name_sat(N)` takes the largest count for a larger N.
@@ -124,7 +125,7 @@ pub fn read_wait_counts(cursor: &mut Cursor) -> Result<Option<u32>> {
 }
 
 pub fn read_dependencies(cursor: &mut Cursor) -> Result<Option<u32>> {
-    read_counts(cursor, &dependency_counts(cursor.isa), false)
+    read_counts(cursor, dependency_counts(cursor.isa), false)
 }
 
 /// The parts of `s_delay_alu`: name, lowest bit, mask and names of the values.

@@ -1,8 +1,9 @@
 //! Reads the small parts of a statement: blanks, words, numbers and expressions.
 
 use super::{Expressions, ParseError, Value};
-use crate::{FloatFormat, Isa};
+use crate::Isa;
 use std::ops::Range;
+use wavesmith_text::FloatFormat;
 
 pub type Result<T> = std::result::Result<T, Box<ParseError>>;
 
@@ -115,8 +116,16 @@ impl<'a> Cursor<'a> {
     pub fn expect(&mut self, byte: u8) -> Result<()> {
         match self.eat(byte) {
             true => Ok(()),
-            false => Err(self.error_at(self.at, format!("expected `{}`", byte as char))),
+            false => Err(self.expected(byte)),
         }
+    }
+
+    #[cold]
+    fn expected(&self, byte: u8) -> Box<ParseError> {
+        let help = (byte == b':' && self.byte(self.at) == b'=')
+            .then(|| "write `:` in place of `=`, as in `offset:4`".to_owned());
+        self.error_at(self.at, format!("expected `{}`", byte as char))
+            .with_help(help)
     }
 
     /// The word at the cursor, which is left where it is. Empty if there is none.
@@ -300,7 +309,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn is_symbol(&self, name: &[u8]) -> bool {
-        self.expressions.is_defined(name)
+        self.expressions.is_symbol(name)
     }
 
     /// The extent of the operand or word that starts at an offset.

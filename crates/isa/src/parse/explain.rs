@@ -10,19 +10,10 @@ use wavesmith_isa_tables::{Allow, Kind, Names, Operand, Variant, Width};
 const INLINE_CONSTANTS: &str = "inline constants are -16 to 64, ±0.5, ±1.0, ±2.0 and ±4.0; \
                                 load any other value into a register";
 
-/// The candidate that `name` is most likely a slip for.
-fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let limit = 1 + name.len().min(64) / 5;
-    let near = candidates.filter(|candidate| candidate.len().abs_diff(name.len()) <= limit);
-    let scored = near.map(|candidate| (strsim::osa_distance(name, candidate), candidate));
-    scored
-        .filter(|&(distance, _)| distance <= limit)
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
 fn did_you_mean<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<String> {
-    nearest(name, candidates).map(|nearest| format!("did you mean `{nearest}`?"))
+    let limit = 1 + name.len().min(64) / 5;
+    wavesmith_text::nearest(name, candidates, limit)
+        .map(|nearest| format!("did you mean `{nearest}`?"))
 }
 
 #[cold]
@@ -195,9 +186,11 @@ pub fn no_form(
                 .get(usize::from(wanted))
                 .filter(|extra| extra.what == What::Deferred);
             let slip = extra.and_then(|_| did_you_mean(&written, modifiers_of(isa, statement)));
+            let plural = if wanted == 1 { "" } else { "s" };
             (
-                format!("`{mnemonic}` takes {wanted} operands, not {got}"),
-                slip.or_else(expected),
+                format!("`{mnemonic}` takes {wanted} operand{plural}, not {got}"),
+                (slip.or_else(|| run_together(cursor, statement).filter(|_| got > wanted.into())))
+                    .or_else(expected),
             )
         }
         (Why::ModifierNotTaken, _) => modifier_not_taken(isa, statement, mnemonic, &written),
@@ -241,6 +234,30 @@ pub fn no_form(
     let mut error = cursor.error_at(start, message).with_help(help);
     error.deferred = deferred.filter(|_| mismatch.why == Why::NoLiteral);
     error
+}
+
+/// Why there is an operand too many, if one follows another without a comma.
+fn run_together(cursor: &Cursor, statement: &Statement) -> Option<String> {
+    statement
+        .arguments()
+        .array_windows()
+        .find_map(|[first, second]| {
+            let before = &cursor.text[first.start as usize..second.start as usize];
+            let before = String::from_utf8_lossy(before.trim_ascii_end());
+            let after = cursor.quote(second.start as usize);
+            (!before.ends_with(',')).then(|| match first.what {
+                What::Integer
+                    if let Some(fraction) = after.strip_suffix(['f', 'F'])
+                        && fraction.starts_with('.') =>
+                {
+                    format!("a floating-point number takes no suffix; write `{before}{fraction}`")
+                }
+                What::Deferred if before.ends_with("cnt") => format!("write `{before}({after})`"),
+                _ => format!(
+                    "`{after}` follows `{before}` without a comma, and counts as an operand"
+                ),
+            })
+        })
 }
 
 fn needed_modifier(modifier: &Operand) -> String {

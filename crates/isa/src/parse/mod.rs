@@ -39,7 +39,7 @@ pub trait Expressions {
     }
 
     /// Whether a symbol has this name. It then wins over a register's name in capitals.
-    fn is_defined(&self, _name: &[u8]) -> bool {
+    fn is_symbol(&self, _name: &[u8]) -> bool {
         false
     }
 }

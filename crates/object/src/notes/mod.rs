@@ -249,6 +249,10 @@ impl LayoutNotes {
         self.frozen.as_ref().map(|frozen| frozen.reason.as_str())
     }
 
+    pub fn has_pins(&self) -> bool {
+        !self.pins.is_empty()
+    }
+
     /// Says that the assembler has written debug information of its own.
     pub fn note_new_debug_information(&mut self) {
         self.debug_is_mixed = !self.debug.is_empty();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::words::{Options, Value, Word, mistake, print_text, split};
 use super::{Frozen, FrozenOptions, LayoutNotes, ListedString, Pin, Strings};
-use crate::{FileKind, Result};
+use crate::{Error, ErrorKind, FileKind, Result};
 
 const VERSION: u64 = 1;
 const FILE_KINDS: [(&str, FileKind); 2] = [
@@ -77,9 +77,12 @@ impl LayoutNotes {
     fn parse_version(&mut self, words: &mut Words) -> Result<()> {
         let version: u64 = words.next("the format version")?;
         if version != VERSION {
-            return Err(mistake(format!(
-                "these notes are of format {version}, but this wavesmith knows only format {VERSION}"
-            )));
+            return Err(Error::new(
+                ErrorKind::NoteFormat,
+                format!(
+                    "these notes are of format {version}, but this wavesmith knows only format {VERSION}"
+                ),
+            ));
         }
         if let Some(word) = words.0.next() {
             let name: String = word.plain()?;
@@ -137,9 +140,12 @@ impl LayoutNotes {
         }?;
         match self.kind {
             Some(_) => Ok(()),
-            None => Err(mistake(format!(
-                "the note `{key}` needs the line `;@ wavesmith {VERSION} loadable` or `relocatable` before it"
-            ))),
+            None => Err(Error::new(
+                ErrorKind::NoteFormat,
+                format!(
+                    "the note `{key}` needs the line `;@ wavesmith {VERSION} loadable` or `relocatable` before it"
+                ),
+            )),
         }
     }
 

@@ -26,3 +26,11 @@ pari 1                          ;! did you mean `pair`?
   .amdhsa_next_free_sgpr 8
   .amdhsa_accum_offset 4
 .end_amdhsa_kernel
+
+.amdhsa_kernel other
+  .amdhsa_next_free_vgpr = 4    ;! without `=`
+.end_amdhsa_kernel
+
+.amdgpu_meta                    ;! did you mean `.amdgpu_metadata`?
+amdhsa.version: [1, 2]
+.end_amdgpu_metadata

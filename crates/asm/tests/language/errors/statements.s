@@ -15,4 +15,7 @@ twice:                          ;! the first definition is at
 .section .text, "aw"            ;! cannot become
 .loc 1 2                        ;! there is no file 1
 .cfi_endproc                    ;! has no `.cfi_startproc`
+.Ldone                          ;! a label needs a colon
+s_waitcnt vmcnt 0               ;! write `vmcnt(0)`
+v_fmac_f32 v2, 0.5f, v1         ;! takes no suffix; write `0.5`
 .if 1                           ;! has no `.endif`
