@@ -10,7 +10,7 @@ use crate::{Assembler, Diagnostic, Error, Location, Result, Severity};
 pub fn check(object: impl AsRef<[u8]>) -> Result<Vec<Diagnostic>> {
     let findings = wavesmith_check::check_file(object.as_ref(), None, &Options::default());
     Ok(findings
-        .map_err(Error::new)?
+        .map_err(|cause| Error::of_object(object.as_ref(), cause))?
         .into_iter()
         .map(diagnostic)
         .collect())

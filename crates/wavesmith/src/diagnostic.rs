@@ -74,6 +74,18 @@ impl Error {
         }
     }
 
+    /// For a function that takes one code object and was given these bytes.
+    pub(crate) fn of_object(bytes: &[u8], cause: impl fmt::Display) -> Self {
+        let mut error = Self::new(cause);
+        if wavesmith_container::is_container(bytes)
+            && !wavesmith_object::ElfFile::is_code_object(bytes)
+        {
+            error.diagnostics[0].help =
+                Some("a `Library` gives the code objects of a library or a bundle".to_owned());
+        }
+        error
+    }
+
     pub(crate) fn of_source(
         diagnostics: impl IntoIterator<Item = wavesmith_asm::Diagnostic>,
     ) -> Self {

@@ -71,7 +71,7 @@ impl Disassembler {
             }),
             None => wavesmith_dis::disassemble(bytes, target, options),
         };
-        String::from_utf8(text.map_err(Error::new)?).map_err(Error::new)
+        String::from_utf8(text.map_err(|cause| Error::of_object(bytes, cause))?).map_err(Error::new)
     }
 }
 

@@ -1,11 +1,13 @@
 //! Chooses the command from the program's name or the first argument, runs it, and gives the exit status.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use clap::{Args, FromArgMatches};
 
 use super::commands::{COMMANDS, Command, Entry};
+use super::failure::describe;
 use super::{Failure, Message, Result, Status, output};
 
 const USAGE_STATUS: u8 = 2;
@@ -56,7 +58,14 @@ fn define(command: &Command) -> clap::Command {
     let bare = clap::Command::new(command.name);
     match command.entry {
         Entry::Own { define, .. } => define(bare),
-        Entry::Compatible { about, .. } => bare.about(about),
+        Entry::Compatible { help, .. } => {
+            let mut paragraphs = help.splitn(3, "\n\n");
+            let [about, usage, flags] = [(); 3].map(|()| paragraphs.next().unwrap_or_default());
+            bare.about(about)
+                .override_usage(usage.trim_start_matches("Usage: "))
+                .disable_help_flag(true)
+                .after_help(flags)
+        }
     }
 }
 
@@ -78,8 +87,15 @@ fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
             let parser = define(command)
                 .bin_name(format!("wavesmith {}", command.name))
                 .no_binary_name(true);
-            match parser.try_get_matches_from(with_two_dashes(arguments)) {
+            let arguments = with_two_dashes(arguments);
+            match parser.try_get_matches_from(&arguments) {
                 Ok(mut matches) => run(&mut matches),
+                Err(error)
+                    if error.use_stderr()
+                        && let Some(cure) = in_our_words(&arguments) =>
+                {
+                    Err(Failure::usage(cure))
+                }
                 Err(error) => return print_parser_message(&error),
             }
         }
@@ -108,11 +124,29 @@ fn with_two_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
+/// What to write for a flag of LLVM's tools, which the parser would take for `-m`.
+fn in_our_words(arguments: &[OsString]) -> Option<String> {
+    arguments.iter().find_map(|word| {
+        let (flag, value) = word.to_str()?.split_once('=')?;
+        let ours = match flag {
+            "-mcpu" | "--mcpu" => "--cpu",
+            "-mattr" | "--mattr" => "--features",
+            _ => return None,
+        };
+        Some(format!("`{flag}` is LLVM's flag; write `{ours}={value}`"))
+    })
+}
+
 /// Prints help, the version or a usage error.
 fn print_parser_message(error: &clap::Error) -> u8 {
-    // There is nowhere left to report a failure to print.
-    let _ = error.print();
-    if error.use_stderr() { USAGE_STATUS } else { 0 }
+    match error.print() {
+        _ if error.use_stderr() => USAGE_STATUS,
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Message::error(format!("cannot write <stdout>: {}", describe(&error))).print();
+            1
+        }
+        _ => 0,
+    }
 }
 
 /// Hands parsed arguments to a command's `run`.

@@ -27,8 +27,12 @@ enum Contents {
 impl Input {
     /// Opens `path`, or standard input for `-`. The error names the file. No output replaces it by mistake.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        output::protect(path);
+        output::protect(path.as_ref());
+        Self::unprotected(path.as_ref())
+    }
+
+    /// The same for a file that is about to be replaced.
+    pub fn unprotected(path: &Path) -> Result<Self> {
         let (name, contents) = if path == Path::new("-") {
             ("<stdin>".to_owned(), read(io::stdin().lock(), 0))
         } else {

@@ -18,8 +18,12 @@ const STACK_SIZE: usize = 8 << 20;
 #[derive(clap::Args, Clone, Copy, Debug, Default)]
 pub struct Jobs {
     /// Threads to use [default: one for each core]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, value_name = "N", value_parser = thread_count)]
     jobs: Option<NonZeroUsize>,
+}
+
+fn thread_count(text: &str) -> std::result::Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a number from 1 on")
 }
 
 impl Jobs {

@@ -293,3 +293,32 @@ fn repack_refuses_what_would_not_load() {
     repack().exits(1).says("no longer a copy of data.bin");
     assert!(s.read("out.bin") == s.read("data.bin"));
 }
+
+#[test]
+fn repack_warns_when_it_undoes_the_patch_of_another_folder() {
+    let s = extracted();
+    s.run_with_input(
+        "wavesmith as - -o other.co",
+        s.text("saxpy.s").replace("saxpy", "sixpy"),
+    )
+    .ok();
+    s.write("two.bin", [s.read("saxpy.co"), s.read("other.co")].concat());
+    for (folder, count) in [("0.0", "lgkmcnt"), ("1.0", "vmcnt")] {
+        s.run(&format!(
+            "wavesmith extract two.bin --object {folder} -o {folder}"
+        ))
+        .ok();
+        let edited = s.text("saxpy.s").replace(&format!("{count}(0)"), "0");
+        s.run_with_input(
+            &format!("wavesmith as - -o {folder}/{folder}-gfx942.co"),
+            edited,
+        )
+        .ok();
+    }
+    for _ in 0..2 {
+        assert_eq!(s.run("wavesmith repack 0.0 -o two.bin").ok().stderr, "");
+    }
+    s.run("wavesmith repack 1.0 -o two.bin")
+        .ok()
+        .says("another code object 0.0");
+}

@@ -64,9 +64,10 @@ fn every_command_has_help_with_an_example_and_is_in_the_manual_page() {
     assert!(commands(&s).len() > 10);
     for command in commands(&s) {
         let help = s.run(&format!("wavesmith {command} --help")).ok();
-        if !["llvm-mc", "llvm-objdump", "clang"].contains(&&*command) {
-            help.prints("Examples:\n");
-        }
+        help.prints("Examples:\n");
+        s.run(&format!("wavesmith help {command}"))
+            .ok()
+            .prints("Examples:\n");
         assert!(
             page.contains(&format!(".SS \"wavesmith {command}")),
             "{command}"
@@ -75,6 +76,9 @@ fn every_command_has_help_with_an_example_and_is_in_the_manual_page() {
             completions.contains(&format!("wavesmith,{command})")),
             "{command}"
         );
+    }
+    for words in ["-show-encoding", "One of bash", "Keys for"] {
+        assert!(page.contains(words), "{words}");
     }
     s.run("wavesmith --version")
         .ok()
@@ -91,6 +95,19 @@ fn exit_statuses_tell_usage_from_input() {
         .exits(1)
         .says("error: cannot read missing.co: No such file");
     s.run("wavesmith dis .").exits(1).says("directory");
+    s.run("wavesmith as -mcpu=gfx942 k.s -o k.co")
+        .exits(2)
+        .says("write `--cpu=gfx942`");
+    s.run("wavesmith diff - -")
+        .exits(2)
+        .says("only one of the two");
+    s.run("wavesmith isa -o no/such/file")
+        .exits(1)
+        .says("No such file");
+    s.run("wavesmith isa v_mul_f23")
+        .exits(1)
+        .says("did you mean `v_mul_f32`?");
+    shell(&s, "$W --help > /dev/full").exits(1).says("No space");
     s.run("wavesmith check missing.co").exits(2);
     s.run("wavesmith diff missing.co missing.co").exits(2);
 }
@@ -208,6 +225,7 @@ fn no_other_output_replaces_an_input() {
         "as saxpy.s -MF saxpy.s -o new.co",
         "link saxpy.o -o saxpy.o",
         "dis saxpy.co --kernel saxpy -o saxpy.co",
+        "dis saxpy.co --portable -o saxpy.co",
         "dis two.bin --object 0.0 -o two.bin",
         "info saxpy.co -o saxpy.co",
         "report saxpy.s -o saxpy.s",

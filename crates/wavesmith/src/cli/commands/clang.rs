@@ -12,7 +12,7 @@ use crate::cli::{About, Failure, Input, Result, Status, output};
 
 const TOOL: &str = "clang";
 
-const HELP: &str = "\
+pub(super) const HELP: &str = "\
 Assemble and link for AMD GPUs with clang's flags
 
 Usage: wavesmith clang [FLAGS] FILE.s|FILE.o...

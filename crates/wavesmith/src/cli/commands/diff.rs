@@ -69,6 +69,11 @@ struct Document {
 }
 
 pub fn run(args: Args) -> Result {
+    if args.old == args.new && args.old.as_os_str() == "-" {
+        return Err(Failure::usage(
+            "standard input can be only one of the two files",
+        ));
+    }
     let (old, new) = (Input::open(&args.old)?, Input::open(&args.new)?);
     let twins = differing_twins(&args, &old, &new)?;
     let mut objects = match &twins {

@@ -248,8 +248,8 @@ impl Task<'_> {
         };
         let listing = Listing::new(&program, options);
         let mut output = Output::create(self.output)?;
-        // The text of a whole file gives that file back.
-        if is_whole_file && args.select.kernel.is_none() {
+        // The text of a whole file gives that file back. Portable text leaves out the forms of metadata values.
+        if is_whole_file && args.select.kernel.is_none() && (!args.portable || args.verify) {
             output.may_replace(self.input);
         }
         output.highlight_assembly();

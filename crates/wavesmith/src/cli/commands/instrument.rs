@@ -152,7 +152,7 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 impl Args {
     fn subject<'a>(&self, input: &'a Input) -> Result<Subject<'a>> {
         if ElfFile::is_code_object(input) {
-            if self.relocatable && !ElfFile::parse(input).about(input.name())?.is_relocatable() {
+            if !ElfFile::parse(input).about(input.name())?.is_relocatable() && self.relocatable {
                 return Err(Failure::usage(
                     "-c is for source; a linked code object stays linked",
                 ));

@@ -13,7 +13,7 @@ use crate::cli::{Failure, Output, Result, Status, TargetArgs};
 /// Look an instruction up: its syntax, its encoding, the GPUs that have it and its names on others
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  wavesmith isa                                  the GPUs
+  wavesmith isa                                  the GPUs, their settings and their other names
   wavesmith isa --cpu gfx942 global_load_dword   one instruction
   wavesmith isa 'v_mfma*16x16x32*'               the names that match, on any GPU
   wavesmith isa --cpu gfx1250 --reference -o gfx1250.md")]
@@ -96,9 +96,17 @@ fn matching(isa: Isa, pattern: &str) -> Result<Vec<Entry>> {
                 format!("{gpu} has no `{pattern}`; it calls that instruction `{here}`")
             }
             (None, Some(others)) => format!("{gpu} has no `{pattern}`; it exists on {others}"),
-            (None, None) => format!("no instruction of {gpu} matches `{pattern}`"),
+            (None, None) => {
+                format!("no instruction of {gpu} matches `{pattern}`")
+                    + &guess(pattern, reference::names(isa))
+            }
         },
     ))
+}
+
+fn guess(pattern: &str, names: impl IntoIterator<Item = &'static str>) -> String {
+    let nearest = wavesmith_text::nearest(pattern, names, pattern.len() / 4);
+    nearest.map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
 }
 
 fn list_gpus(out: &mut Output) -> Result<()> {
@@ -128,8 +136,9 @@ fn list_everywhere(pattern: &str, out: &mut Output) -> Result<()> {
         .filter(|name| matches(pattern, name))
         .collect();
     let Some(width) = names.iter().map(|name| name.len()).max() else {
+        let guess = guess(pattern, reference::gpus().flat_map(reference::names));
         return Err(Failure::new(format!(
-            "no instruction of any GPU matches `{pattern}`"
+            "no instruction of any GPU matches `{pattern}`{guess}"
         )));
     };
     for name in names {

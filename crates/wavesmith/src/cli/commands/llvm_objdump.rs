@@ -13,7 +13,7 @@ use crate::cli::{
 
 const TOOL: &str = "llvm-objdump";
 
-const HELP: &str = "\
+pub(super) const HELP: &str = "\
 List AMD GPU code objects as llvm-objdump does
 
 Usage: wavesmith llvm-objdump [OPTIONS] FILE...
@@ -79,7 +79,7 @@ struct Request {
 
 fn unsupported(flag: &str) -> Failure {
     Failure::usage(format!(
-        "{TOOL}: the option `{flag}` is not supported; `--help` lists those that are"
+        "the option `{flag}` is not supported; `--help` lists those that are"
     ))
 }
 
@@ -103,7 +103,7 @@ impl Request {
                 let next = attached
                     .map(str::to_owned)
                     .or_else(|| Some(arguments.next()?.to_string_lossy().into_owned()));
-                next.ok_or_else(|| Failure::usage(format!("{TOOL}: `--{name}` needs a value")))
+                next.ok_or_else(|| Failure::usage(format!("`--{name}` needs a value")))
             };
             let word = flag.strip_prefix("--").unwrap_or(&flag[1..]);
             let (name, attached) = word
@@ -177,7 +177,7 @@ impl Request {
             _ if value.split('-').next() == Some("amdgcn") => {}
             _ => {
                 return Err(Failure::usage(format!(
-                    "{TOOL}: `--{name}={value}` is not supported; only amdgcn is"
+                    "`--{name}={value}` is not supported; only amdgcn is"
                 )));
             }
         }
@@ -217,9 +217,9 @@ pub fn run(arguments: Vec<OsString>) -> Result {
         return output.finish().map(|()| Status::Success);
     }
     if !request.options.shows_anything() {
-        return Err(Failure::usage(format!(
-            "{TOOL}: say what to show, such as -d for the code; `--help` lists the options"
-        )));
+        return Err(Failure::usage(
+            "say what to show, such as -d for the code; `--help` lists the options",
+        ));
     }
     if request.files.is_empty() {
         request.files.push("a.out".into());

@@ -80,8 +80,26 @@ fn describe(command: &mut clap::Command, page: &mut Roff) {
         page.control("TP", [])
             .text([bold(format!("{short}{flag}"))]);
         page.text([roman(help.map(ToString::to_string).unwrap_or_default())]);
+        let join = |words: Vec<String>| words.join(", ");
+        let values = flag
+            .get_possible_values()
+            .into_iter()
+            .map(|it| it.get_name().to_owned());
+        let defaults = flag
+            .get_default_values()
+            .iter()
+            .map(|it| it.display().to_string());
+        for (label, list) in [
+            ("One of", join(values.collect())),
+            ("The default is", join(defaults.collect())),
+        ] {
+            if flag.get_action().takes_values() && !list.is_empty() {
+                page.control("br", [])
+                    .text([roman(format!("{label} {list}."))]);
+            }
+        }
     }
-    if let Some(examples) = command.get_after_help() {
+    if let Some(examples) = command.get_after_long_help().or(command.get_after_help()) {
         page.control("PP", [])
             .control("nf", [])
             .text([roman(examples.to_string())])

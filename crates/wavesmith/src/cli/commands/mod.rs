@@ -39,7 +39,8 @@ pub(super) enum Entry {
     },
     /// A stand-in for one of LLVM's tools, which reads that tool's flags itself.
     Compatible {
-        about: &'static str,
+        /// A sentence, the usage and the flags, with empty lines between them.
+        help: &'static str,
         run: fn(Vec<OsString>) -> Result,
     },
 }
@@ -59,12 +60,12 @@ macro_rules! own {
 
 const fn compatible(
     name: &'static str,
-    about: &'static str,
+    help: &'static str,
     run: fn(Vec<OsString>) -> Result,
 ) -> Command {
     Command {
         name,
-        entry: Entry::Compatible { about, run },
+        entry: Entry::Compatible { help, run },
         trouble_status: 1,
     }
 }
@@ -83,13 +84,9 @@ pub(super) static COMMANDS: &[Command] = &[
     own!("instrument", instrument, trouble = 1),
     own!("lower-enqueued-blocks", lower_enqueued_blocks, trouble = 1),
     own!("isa", isa, trouble = 1),
-    compatible("llvm-mc", "Stand in for llvm-mc", llvm_mc::run),
-    compatible(
-        "llvm-objdump",
-        "Stand in for llvm-objdump",
-        llvm_objdump::run,
-    ),
-    compatible("clang", "Stand in for clang on assembly input", clang::run),
+    compatible("llvm-mc", llvm_mc::HELP, llvm_mc::run),
+    compatible("llvm-objdump", llvm_objdump::HELP, llvm_objdump::run),
+    compatible("clang", clang::HELP, clang::run),
     own!("completions", completions, trouble = 1),
     own!("man", man, trouble = 1),
 ];

@@ -1,9 +1,11 @@
 //! `wavesmith repack`: an extracted folder to a library.
 
 use std::fs;
+use std::hash::BuildHasher;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use foldhash::{HashSet, quality::FixedState};
 use wavesmith_container::{CodeObject, Manifest, ManifestEntry, ObjectId, Part};
 
 use crate::cli::{About, Failure, Input, Jobs, Message, Output, Progress, Result, Status};
@@ -64,12 +66,14 @@ pub fn run(args: Args) -> Result {
         .transpose()
         .about(format!("cannot repack {}", manifest.source))?;
 
+    let warning = other_patches(&args.output, &parts, &manifest);
     let mut output = Output::create(Some(&args.output))?;
     if !args.output.exists() {
         output.set_permissions(fs::metadata(&original_path)?.permissions());
     }
     output.write_all(rebuilt.as_deref().unwrap_or(&original))?;
     output.finish()?;
+    warning.iter().for_each(Message::print);
     Ok(Status::Success)
 }
 
@@ -103,10 +107,49 @@ fn edited_objects(
     Ok(edited)
 }
 
+/// The output starts from the folder's copy, so it loses what another folder has put into the library since.
+fn other_patches(output: &Path, original: &[Part], manifest: &Manifest) -> Option<Message> {
+    let present = output.is_file().then(|| Input::unprotected(output))?.ok()?;
+    let parts = wavesmith_container::scan(&present)
+        .ok()
+        .filter(|parts| !parts.is_empty())?;
+    let is_listed = |id| {
+        manifest
+            .objects
+            .binary_search_by_key(&id, |entry| entry.id)
+            .is_ok()
+    };
+    let kept: HashSet<u64> = fingerprints(&parts, original)
+        .map(|(_, hash)| hash)
+        .collect();
+    let (id, _) = fingerprints(original, &parts)
+        .find(|(id, hash)| !kept.contains(hash) && !is_listed(*id))?;
+    let mut warning = Message::warning(format!(
+        "{} had another code object {id} than the folder's copy of the library, and has lost it",
+        output.display()
+    ));
+    warning
+        .help
+        .push("to add one patch to another, extract the patched library".to_owned());
+    Some(warning)
+}
+
+/// A hash of each code object in those of `parts` that are not among `others`. One part is unpacked at a time.
+fn fingerprints(parts: &[Part], others: &[Part]) -> impl Iterator<Item = (ObjectId, u64)> {
+    let others: HashSet<&[u8]> = others.iter().map(|part| part.bytes).collect();
+    let own = parts
+        .iter()
+        .filter(move |part| !others.contains(part.bytes));
+    own.filter_map(|part| part.unpack().ok()).flat_map(|part| {
+        let hash = |bytes| FixedState::default().hash_one(bytes);
+        let objects = part.code_objects().map(|it| (it.id, hash(it.bytes)));
+        objects.collect::<Vec<_>>()
+    })
+}
+
 /// An edit saved under another name would otherwise be left out without a word.
 fn warn_of_strays(folder: &Path, manifest: &Manifest) {
-    let listed: std::collections::HashSet<&str> =
-        manifest.objects.iter().map(|entry| &*entry.file).collect();
+    let listed: HashSet<&str> = manifest.objects.iter().map(|entry| &*entry.file).collect();
     let mut paths: Vec<_> = fs::read_dir(folder)
         .into_iter()
         .flatten()

@@ -196,7 +196,10 @@ fn open(path: &Path) -> io::Result<Sink> {
     let descriptor = ["/dev/stderr", "/dev/fd", "/proc"]
         .iter()
         .any(|prefix| path.starts_with(prefix));
-    if descriptor || earlier.as_ref().is_some_and(|found| !found.is_file()) {
+    if earlier.as_ref().is_some_and(fs::Metadata::is_dir) {
+        let text = "it is a directory; `as` and `dis` write into one whose name ends in `/`";
+        return Err(io::Error::new(io::ErrorKind::IsADirectory, text));
+    } else if descriptor || earlier.as_ref().is_some_and(|found| !found.is_file()) {
         return OpenOptions::new().append(true).open(path).map(Sink::Stream);
     }
     PendingFile::create(path, earlier.map(|found| found.permissions())).map(Sink::File)

@@ -71,6 +71,7 @@ impl Storage {
         if let Some(file) = unnamed::create(folder) {
             return Ok(Self::Unnamed(file));
         }
+        fs::metadata(folder)?;
         let file = scratch_name().make_in(folder, |path| File::create_new(path));
         // The library's message adds the scratch name, which means nothing to the user.
         let file = file.map_err(|error| io::Error::from(error.kind()))?;

@@ -10,7 +10,7 @@ use wavesmith_target::Target;
 use crate::cli::source::{self, SourceArgs};
 use crate::cli::{Failure, Result};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Assemble or disassemble for AMD GPUs with llvm-mc's flags and output
 
 Usage: wavesmith llvm-mc [FLAGS] [FILE]

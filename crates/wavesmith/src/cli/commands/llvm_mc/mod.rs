@@ -10,6 +10,7 @@ use wavesmith_asm::{Listing, Options, Severity};
 use wavesmith_object::{FileKind, LinkOptions};
 
 use crate::cli::{Input, Result, Status, output, source};
+pub(super) use flags::HELP;
 use flags::{FileType, Flags, Request};
 
 const TOOL: &str = "llvm-mc";
