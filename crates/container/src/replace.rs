@@ -18,7 +18,7 @@ pub fn replace(file: &[u8], objects: &[CodeObject]) -> Result<Vec<u8>> {
     objects.sort_by_key(|object| object.id);
     let host = Host::of(file, &parts);
     let mut new_file = file.to_vec();
-    let mut outgrown = Vec::new();
+    let (mut outgrown, mut in_place) = (Vec::new(), Vec::new());
     for objects in objects.chunk_by(|a, b| a.id.part == b.id.part) {
         let part = parts
             .get(objects[0].id.part)
@@ -41,6 +41,7 @@ pub fn replace(file: &[u8], objects: &[CodeObject]) -> Result<Vec<u8>> {
         if bytes.len() <= room {
             new_file[part.range()].fill(0);
             new_file[part.offset..][..bytes.len()].copy_from_slice(&bytes);
+            in_place.push(bytes);
         } else if let Some(reason) = immovable {
             let size = bytes.len();
             return Err(reason.about(format!(
@@ -53,24 +54,27 @@ pub fn replace(file: &[u8], objects: &[CodeObject]) -> Result<Vec<u8>> {
             });
         }
     }
-    if outgrown.is_empty() {
-        return Ok(new_file);
+    if !outgrown.is_empty() {
+        new_file = host.make_room(new_file, &outgrown)?;
     }
-    let new_file = host.make_room(new_file, &outgrown)?;
-    check_found(&new_file, &outgrown)?;
+    let mut changed = in_place;
+    changed.extend(outgrown.into_iter().map(|change| change.bytes));
+    if !changed.is_empty() {
+        check_found(&new_file, &changed)?;
+    }
     Ok(new_file)
 }
 
 /// In a damaged host, a table that is rewritten may lie in a part, and a stray header may claim the new bytes.
-fn check_found(file: &[u8], changes: &[Change]) -> Result<()> {
-    let damaged = "the host is damaged, and would not read back once it has grown";
+fn check_found(file: &[u8], changed: &[Vec<u8>]) -> Result<()> {
+    let damaged = "the host is damaged, and would not read back once it has changed";
     let parts = scan(file).map_err(|error| error.about(damaged))?;
-    let is_found = |change: &Change| {
-        parts
-            .iter()
-            .any(|part| change.bytes.starts_with(part.bytes))
+    let is_found = |bytes: &Vec<u8>| {
+        // Either may have padding that the other lacks.
+        let is_it = |part: &Part| bytes.starts_with(part.bytes) || part.bytes.starts_with(bytes);
+        parts.iter().any(is_it)
     };
-    match changes.iter().all(is_found) {
+    match changed.iter().all(is_found) {
         true => Ok(()),
         false => Err(Error::new(damaged)),
     }

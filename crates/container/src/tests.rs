@@ -185,6 +185,29 @@ fn growth_is_refused_if_a_stray_header_would_then_hide_the_bundle() {
 }
 
 #[test]
+fn a_change_in_place_is_refused_if_a_stray_header_would_then_hide_the_bundle() {
+    let mut new = object(2, 200);
+    new[64..].fill(0);
+    // This header's two sections are in the image, and make sense only as zeros.
+    let mut stray = object(3, 256 + 64)[..64].to_vec();
+    stray[60] = 2;
+    let file = [b"-", &stray[..], &bundle(&[&object(1, 200)])].concat();
+    assert!(with(&file, "0.0", &object(4, 200)).is_ok());
+    let error = with(&file, "0.0", &new).unwrap_err();
+    assert!(error.to_string().contains("would not read back"), "{error}");
+}
+
+#[test]
+fn a_lone_code_object_can_shrink() {
+    let new = object(2, 50);
+    assert!(
+        with(&object(1, 100), "0.0", &new)
+            .unwrap()
+            .starts_with(&new)
+    );
+}
+
+#[test]
 fn entries_that_share_an_image_are_replaced_one_by_one() {
     let (old, new) = (object(1, 100), object(2, 100));
     let mut file = bundle(&[&old, b""]);
