@@ -31,7 +31,7 @@ pub(crate) fn preload_gap(program: &Program, function: &Function) -> Option<Rang
             start = offset + item.size() as u64;
         }
     }
-    (start <= second).then_some(start..second)
+    (start <= second && (second - start).is_multiple_of(4)).then_some(start..second)
 }
 
 impl Printer<'_> {

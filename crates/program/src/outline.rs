@@ -353,7 +353,8 @@ impl<'a> Program<'a> {
                 .get((offset - range.start) as usize..)
                 .is_some_and(|rest| rest.starts_with(&S_NOP_0.to_le_bytes()));
             if offset >= end && (stopped || !is_nop) {
-                return offset;
+                // Data of an odd size leaves the instructions after it off the words of the padding.
+                return range.start + (offset - range.start).next_multiple_of(4);
             }
             stopped = matches!(item, Item::Inst(inst) if stops(inst.flow()));
         }
