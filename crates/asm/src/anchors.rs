@@ -12,42 +12,60 @@ use crate::symbols::SymbolId;
 
 const PREFIX: &[u8] = b".Lpc_";
 
+/// A register that holds the low half of a program counter.
+struct Counter {
+    low: Registers,
+    /// The offset after the instruction that read it.
+    place: usize,
+    anchor: Option<SymbolId>,
+}
+
+/// What the straight code before the present place has done with program counters.
 #[derive(Default)]
 pub struct Anchors {
-    /// From where on no label leads into the code, and the anchor of the instruction there if it has one.
-    straight: Option<(PartId, usize, Option<SymbolId>)>,
+    /// How far the code was followed.
+    seen: Option<(PartId, usize)>,
+    counters: Vec<Counter>,
+    /// The anchor of the last addition, whose carry the next may take.
+    low_half: Option<SymbolId>,
     /// Additions to a program counter that count from the anchor of another.
     foreign: Vec<(Site, SymbolId)>,
 }
 
-/// The low registers of the program counters that straight code leaves, each with its anchor.
-fn counters_after(
-    isa: Isa,
-    mut code: &[u8],
-    mut anchor: Option<SymbolId>,
-) -> Vec<(Registers, Option<SymbolId>)> {
-    let mut counters: Vec<(Registers, _)> = Vec::new();
-    while !code.is_empty() {
-        let Some(inst) = isa.decode(code).ok() else {
-            return Vec::new();
+impl Anchors {
+    /// Follows the code of a part to its end.
+    fn advance(&mut self, isa: Isa, part: PartId, code: &[u8]) {
+        let seen = self.seen.replace((part, code.len()));
+        let Some((_, mut at)) = seen.filter(|&(earlier, _)| earlier == part) else {
+            return self.counters.clear();
         };
-        if inst.flow() != Flow::Next {
-            counters.clear();
-        }
-        let anchor = anchor.take();
-        inst.accesses(|access| {
-            if access.writes {
-                counters.retain(|(low, _)| !low.overlaps(access.registers));
-                let low = Registers {
-                    count: 1,
-                    ..access.registers
-                };
-                counters.extend(inst.has(Tag::GetPc).then_some((low, anchor)));
+        while at < code.len() {
+            let Ok(inst) = isa.decode(&code[at..]) else {
+                return self.counters.clear();
+            };
+            at += inst.size();
+            if inst.flow() != Flow::Next {
+                self.counters.clear();
             }
-        });
-        code = &code[inst.size()..];
+            inst.accesses(|access| {
+                if access.writes {
+                    self.counters
+                        .retain(|it| !it.low.overlaps(access.registers));
+                    let low = Registers {
+                        count: 1,
+                        ..access.registers
+                    };
+                    let counter = Counter {
+                        low,
+                        place: at,
+                        anchor: None,
+                    };
+                    self.counters
+                        .extend(inst.has(Tag::GetPc).then_some(counter));
+                }
+            });
+        }
     }
-    counters
 }
 
 impl Assembler<'_, '_> {
@@ -58,18 +76,30 @@ impl Assembler<'_, '_> {
             return Ok(());
         };
         let part = self.sections.here().part;
-        let code = &self.sections[part].data;
-        if !label.text.starts_with(PREFIX) {
-            self.anchors.straight = Some((part, code.len(), None));
-            return Ok(());
-        }
-        let reads_counter =
-            |inst: Inst| matches!(inst.original_name(), "s_getpc_b64" | "s_call_b64");
-        if code
+        let (code, anchors) = (&self.sections[part].data, &mut self.anchors);
+        let last = code
             .last_chunk::<4>()
-            .is_some_and(|word| isa.decode(word).is_ok_and(reads_counter))
-        {
-            self.anchors.straight = Some((part, code.len() - 4, Some(symbol)));
+            .and_then(|word| isa.decode(word).ok());
+        let follows_read =
+            last.is_some_and(|inst| matches!(inst.original_name(), "s_getpc_b64" | "s_call_b64"));
+        if follows_read {
+            anchors.advance(isa, part, code);
+        }
+        anchors.low_half = None;
+        if !label.text.starts_with(PREFIX) {
+            // Other paths may lead here, with other values.
+            anchors.seen = Some((part, code.len()));
+            anchors
+                .counters
+                .retain(|counter| follows_read && counter.place == code.len());
+            return Ok(());
+        } else if follows_read {
+            let own = anchors
+                .counters
+                .iter_mut()
+                .find(|it| it.place == code.len());
+            own.into_iter()
+                .for_each(|counter| counter.anchor = Some(symbol));
             return Ok(());
         }
         let message = format!(
@@ -83,35 +113,35 @@ impl Assembler<'_, '_> {
 
     /// Called before an instruction is placed whose operand is `expression`.
     pub fn check_use_of_anchor(&mut self, inst: &Inst, expression: ExprId, site: Site) {
-        let (Some((part, start, anchor)), Some(isa)) = (self.anchors.straight, self.machine.isa)
-        else {
+        let (Some(_), Some(isa)) = (self.anchors.seen, self.machine.isa) else {
             return;
         };
         let named = || {
             (self.expressions.symbols(expression))
                 .filter(|&it| self.symbols.name(it).starts_with(PREFIX))
         };
-        let Some(first) = named().next().filter(|_| part == self.sections.here().part) else {
+        let Some(first) = named().next() else {
             return;
         };
-        let code = &self.sections[part].data;
-        let mut is_foreign = false;
-        for (low, own) in counters_after(isa, &code[start..], anchor) {
-            let is_own = named().any(|symbol| Some(symbol) == own);
+        let (part, anchors) = (self.sections.here().part, &mut self.anchors);
+        anchors.advance(isa, part, &self.sections[part].data);
+        let is_other = |anchor| named().all(|symbol| Some(symbol) != anchor);
+        let takes_carry = matches!(inst.original_name(), "s_addc_u32" | "s_subb_u32");
+        let mut is_foreign =
+            takes_carry && anchors.low_half.is_some() && is_other(anchors.low_half);
+        for counter in anchors.counters.iter().filter(|it| is_other(it.anchor)) {
             inst.accesses(|access| {
-                is_foreign |= access.reads && low.overlaps(access.registers) && !is_own
+                is_foreign |= access.reads && counter.low.overlaps(access.registers)
             });
         }
-        self.anchors
-            .foreign
-            .extend(is_foreign.then_some((site, first)));
-        self.anchors.straight = Some((part, code.len(), None));
+        anchors.foreign.extend(is_foreign.then_some((site, first)));
+        anchors.low_half = Some(first).filter(|_| inst.original_name() == "s_add_u32");
     }
 
     /// Pins stand at the end of a text. With any, `dis` could not tell each sum's counter either.
     pub fn report_foreign_anchors(&mut self) {
         for (site, anchor) in std::mem::take(&mut self.anchors.foreign) {
-            if self.symbols[anchor].is_defined() && !self.out.image.notes.has_pins() {
+            if self.symbols[anchor].is_defined() && !self.out.image.notes.pins_addresses() {
                 let name = self.symbols.shown(anchor);
                 let message = format!(
                     "this counts from `{name}`, but adds to the program counter of another place"

@@ -1,9 +1,11 @@
 //! What assembling gives, and the last step from there to a file.
 
+use foldhash::HashMap;
 use wavesmith_object::{FileKind, Image, LinkOptions, Place, SectionId};
 use wavesmith_target::Target;
 
 use crate::diagnostic::suggestion;
+use crate::report::MOST_SUGGESTIONS;
 use crate::{Diagnostic, Severity, Site, SourceMap};
 
 /// The result of [`assemble`](crate::assemble). The image is complete only without errors.
@@ -80,8 +82,17 @@ impl Assembly<'_> {
 
     /// Writes the image. The linker's errors come back with their places in the source.
     pub fn write(&self, kind: FileKind, options: &LinkOptions) -> Result<Vec<u8>, Vec<Diagnostic>> {
-        wavesmith_object::write(&self.image, kind, options)
-            .map_err(|errors| errors.iter().map(|error| self.explain(error)).collect())
+        wavesmith_object::write(&self.image, kind, options).map_err(|errors| {
+            let sites: HashMap<_, _> = (self.relocation_sites.iter().rev())
+                .map(|&(section, offset, site)| ((section, offset), site))
+                .collect();
+            let explain = |(number, error): (usize, &wavesmith_object::Error)| {
+                let site = error.site().and_then(|field| sites.get(&field)).copied();
+                let symbol = error.symbol().filter(|_| number < MOST_SUGGESTIONS);
+                self.error_at(site, symbol, error.to_string())
+            };
+            errors.iter().enumerate().map(explain).collect()
+        })
     }
 
     /// The bytes of the code alone, which has to be one section that refers to nothing outside it.
@@ -109,24 +120,16 @@ impl Assembly<'_> {
                     _ => (None, "this".to_owned()),
                 };
                 let message = format!("{subject} needs a relocation, which bare code cannot hold");
-                Err(self.error_at(Some((id, relocation.offset)), name, message))
+                let mut sites = self.relocation_sites.iter();
+                let site = sites.find(|site| (site.0, site.1) == (id, relocation.offset));
+                Err(self.error_at(site.map(|site| site.2), name, message))
             }
         }
     }
 
-    fn explain(&self, error: &wavesmith_object::Error) -> Diagnostic {
-        self.error_at(error.site(), error.symbol(), error.to_string())
-    }
-
-    fn error_at(
-        &self,
-        field: Option<(SectionId, u64)>,
-        symbol: Option<&str>,
-        message: String,
-    ) -> Diagnostic {
-        let mut sites = self.relocation_sites.iter();
-        let mut diagnostic = match sites.find(|&&(section, at, _)| Some((section, at)) == field) {
-            Some(&(.., site)) => self.source_map.sources.error(site, None, message),
+    fn error_at(&self, site: Option<Site>, symbol: Option<&str>, message: String) -> Diagnostic {
+        let mut diagnostic = match site {
+            Some(site) => self.source_map.sources.error(site, None, message),
             None => Diagnostic::error(message),
         };
         let symbols = &self.image.symbols;

@@ -7,7 +7,8 @@ use crate::assembler::Assembler;
 use crate::diagnostic::{Help, Result, error};
 use crate::expr::{ExprId, Linear, Problem, Value};
 use crate::finish::SymbolNumbers;
-use crate::sections::{Position, does_not_fit, fits};
+use crate::numbers::{does_not_fit, fits};
+use crate::sections::Position;
 use crate::source::Site;
 use crate::symbols::{Presence, SymbolId};
 

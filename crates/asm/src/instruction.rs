@@ -8,6 +8,7 @@ use crate::directives::Directive;
 use crate::expr::{Dependence, ExprId, Value};
 use crate::fixups::Field;
 use crate::memo::Encoded;
+use crate::report::MOST_SUGGESTIONS;
 use crate::scan::{Cursor, Word};
 use crate::sections::GapKind;
 use crate::source::input::{Kind, Origin};
@@ -171,6 +172,8 @@ impl Assembler<'_, '_> {
         } else {
             None
         };
-        error.maybe_help(suggestion(mnemonic.text, self.macros.names()).or(help))
+        let nearest = (self.out.diagnostics.len() < MOST_SUGGESTIONS)
+            .then(|| suggestion(mnemonic.text, self.macros.names()));
+        error.maybe_help(nearest.flatten().or(help))
     }
 }

@@ -5,12 +5,18 @@ use wavesmith_object::elf::SHF_GROUP;
 use crate::assembler::Assembler;
 use crate::diagnostic::{Result, error};
 use crate::expr::{ExprId, Value};
-use crate::sections::{Filler, Gap, GapKind, Part, PartId, Position, leb128_size, push_leb128};
+use crate::numbers::{leb128_size, push_leb128};
+use crate::sections::{Filler, Gap, GapKind, Part, PartId, Position};
 
 /// Sizes that depend on each other settle in a few rounds, or never.
 const MOST_ROUNDS: usize = 1000;
 
 impl Gap {
+    /// Whether an expression gives its size, which can both grow and shrink.
+    fn is_free(&self) -> bool {
+        matches!(self.kind, GapKind::Fill { .. } | GapKind::Org { .. })
+    }
+
     /// Its size if it starts at `offset`. A LEB128 number never shrinks and a no-op is never taken back,
     /// so that the rounds come to an end.
     fn size_at(&self, offset: u64) -> u64 {
@@ -33,24 +39,22 @@ pub fn padding(offset: u64, to: u64, most: u64) -> u64 {
 }
 
 impl Part {
-    /// Sizes the gaps, none beyond `most`, for a start at `base`. Gives the end, and a gap that changed if one did.
-    fn place(&mut self, base: u64, most: u64) -> (u64, Option<Gap>) {
-        self.base = base;
-        let (mut shift, mut changed) = (0i64, None);
-        for gap in &mut self.gaps {
-            let size = gap
-                .size_at((base + gap.offset).wrapping_add_signed(shift))
-                .min(most);
-            if std::mem::replace(&mut gap.size, size) != size {
-                changed = Some(*gap);
-            }
-            shift = shift.saturating_add(size as i64 - 1).min(1 << 60);
-            gap.shift = shift;
-        }
-        (
-            (base + self.size()).wrapping_add_signed(shift).min(1 << 60),
-            changed,
-        )
+    /// Sizes a gap, to no more than `most`, after those before it. Tells whether it changed.
+    fn place_gap(&mut self, index: usize, most: u64) -> bool {
+        let shift = index.checked_sub(1).map_or(0, |last| self.gaps[last].shift);
+        let gap = &mut self.gaps[index];
+        let size = gap
+            .size_at((self.base + gap.offset).wrapping_add_signed(shift))
+            .min(most);
+        gap.shift = shift.saturating_add(size as i64 - 1).min(1 << 60);
+        std::mem::replace(&mut gap.size, size) != size
+    }
+
+    fn end(&self) -> u64 {
+        let shift = self.gaps.last().map_or(0, |gap| gap.shift);
+        (self.base + self.size())
+            .wrapping_add_signed(shift)
+            .min(1 << 60)
     }
 
     /// Moves the bytes to the end of `out`, with the gaps filled.
@@ -84,11 +88,18 @@ impl Assembler<'_, '_> {
     /// Gives the size of each section.
     pub fn lay_out(&mut self) -> Vec<u64> {
         self.sections.laid_out = true;
-        let (mut sizes, mut changed) = self.place_parts();
+        let (mut sizes, mut changed) = self.place_parts(false);
+        // The gaps that never shrink wait until the others have their sizes, or they would grow for a false distance.
+        let mut gaps = (self.sections.part_ids()).flat_map(|part| &self.sections[part].gaps);
+        let mut early = gaps.any(Gap::is_free);
+        drop(gaps);
+        if early {
+            self.place_parts(true);
+        }
         for _ in 0..MOST_ROUNDS {
-            self.evaluate_gaps(false);
-            (sizes, changed) = self.place_parts();
-            if changed.is_none() {
+            self.evaluate_gaps(false, |gap| !early || gap.is_free());
+            (sizes, changed) = self.place_parts(false);
+            if changed.is_none() && !std::mem::take(&mut early) {
                 break;
             }
         }
@@ -97,22 +108,34 @@ impl Assembler<'_, '_> {
                 gap.site,
                 "the size of this depends on itself, and does not settle",
             ),
-            None => self.evaluate_gaps(true),
+            None => self.evaluate_gaps(true, |_| true),
         }
         sizes
     }
 
-    fn place_parts(&mut self) -> (Vec<u64>, Option<Gap>) {
-        self.expressions.forget();
+    /// Gives the sections' sizes, and a gap that changed if one did. With `evaluating`, each free gap takes its value
+    /// when it is reached, which settles at once a chain in which each depends on those before it.
+    fn place_parts(&mut self, evaluating: bool) -> (Vec<u64>, Option<Gap>) {
         let (mut sizes, mut changed) = (vec![0; self.sections.all.len()], None);
-        for (index, size) in sizes.iter_mut().enumerate() {
-            let limit = self.size_limit(self.sections.all[index].has_contents());
+        for (section, size) in sizes.iter_mut().enumerate() {
+            let limit = self.size_limit(self.sections.all[section].has_contents());
             let most = limit.min(1 << 59) + 1;
-            for part in self.parts_of(index) {
-                let (end, gap) = self.sections[part].place(*size, most);
-                (*size, changed) = (end, changed.or(gap));
+            for part in self.parts_of(section) {
+                self.sections[part].base = *size;
+                for index in 0..self.sections[part].gaps.len() {
+                    let gap = self.sections[part].gaps[index];
+                    if evaluating && gap.is_free() {
+                        self.sections[part].gaps[index].value =
+                            self.gap_value(part, &gap, false).unwrap_or(0);
+                    }
+                    if self.sections[part].place_gap(index, most) {
+                        changed = Some(gap);
+                    }
+                }
+                *size = self.sections[part].end();
             }
         }
+        self.expressions.forget();
         (sizes, changed)
     }
 
@@ -120,10 +143,13 @@ impl Assembler<'_, '_> {
         self.sections.all[section].parts.values().copied().collect()
     }
 
-    fn evaluate_gaps(&mut self, last: bool) {
+    fn evaluate_gaps(&mut self, last: bool, wanted: impl Fn(&Gap) -> bool) {
         for part in self.sections.part_ids() {
             for index in 0..self.sections[part].gaps.len() {
                 let gap = self.sections[part].gaps[index];
+                if !wanted(&gap) {
+                    continue;
+                }
                 match self.gap_value(part, &gap, last) {
                     Ok(value) => self.sections[part].gaps[index].value = value,
                     Err(error) => self.report_at(gap.site, error),

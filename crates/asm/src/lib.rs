@@ -20,7 +20,9 @@ mod machine;
 mod macros;
 mod memo;
 mod name;
+mod numbers;
 mod options;
+mod predefined;
 mod report;
 mod scan;
 mod sections;
@@ -42,8 +44,9 @@ use assembler::{Assembler, Attempt, Reading};
 
 /// Assembles `text`, which messages call `name`. Mistakes come back in [`Assembly::diagnostics`].
 ///
-/// A source that fails is read again if it gave a reason to: a descriptor that declares wave64 for code that
-/// came before it, or an `.altmacro` body that may be written for LLVM 16. The reading with the fewest errors counts.
+/// A source is read again if it turns out to name a register counter, or a symbol that is spelt like a register. One
+/// that fails is also read again if it gave a reason to: a descriptor that declares wave64 for code that came before
+/// it, or an `.altmacro` body that may be written for LLVM 16. The reading with the fewest errors counts.
 pub fn assemble<'a>(
     name: &str,
     text: &'a [u8],
@@ -73,11 +76,30 @@ pub fn assemble<'a>(
     } = read(&Attempt::default());
     for attempt in &others {
         if errors(&best) > 0 {
-            let other = read(attempt).assembly;
+            let mut other = read(attempt).assembly;
             if errors(&other) < errors(&best) {
+                if attempt.parameters_need_backslash {
+                    other.diagnostics.extend(older_reading_warning(&best));
+                }
                 best = other;
             }
         }
     }
     best
+}
+
+/// The first error of `newer` may also be a true mistake, which the other reading hides.
+fn older_reading_warning(newer: &Assembly) -> Option<Diagnostic> {
+    let error = newer.diagnostics.iter().find(|it| it.is_error())?;
+    Some(Diagnostic {
+        severity: Severity::Warning,
+        message: format!(
+            "`.altmacro` bodies are read as LLVM 16 read them, where a parameter needs its backslash, since otherwise: {}",
+            error.message
+        ),
+        help: Some(
+            "give the parameter a name that the body does not use for anything else".to_owned(),
+        ),
+        ..error.clone()
+    })
 }

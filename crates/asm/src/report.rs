@@ -18,7 +18,7 @@ use crate::{Diagnostic, Dialect, Severity};
 const MOST_ERRORS_IN_EXPANSIONS: u32 = 10_000;
 
 /// Looking for the nearest name takes time in proportion to the symbols, so only this many errors get one.
-const MOST_SUGGESTIONS: usize = 100;
+pub const MOST_SUGGESTIONS: usize = 100;
 
 #[derive(Default)]
 pub struct Reports {

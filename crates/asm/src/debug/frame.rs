@@ -5,8 +5,9 @@ use wavesmith_object::{RelocationKind, SectionId};
 use super::{CODE_UNIT, Writer};
 use crate::assembler::Assembler;
 use crate::diagnostic::{Help, Result, suggestion};
+use crate::numbers::push_leb128;
 use crate::scan::{Cursor, Word};
-use crate::sections::{Position, push_leb128};
+use crate::sections::Position;
 use crate::source::Site;
 
 const DW_CFA_ADVANCE_LOC: u8 = 0x40;
@@ -289,6 +290,7 @@ impl Assembler<'_, '_> {
             }
             "return_column" => frame.common.return_column = self.frame_register(cursor)?,
             "signal_frame" => frame.common.is_signal = true,
+            // `.cfi_escape`.
             _ => loop {
                 frame
                     .program
@@ -414,7 +416,10 @@ fn write_common_entry(
     }
     out.unsigned(CODE_UNIT);
     out.signed(DATA_UNIT);
-    out.unsigned(common.return_column);
+    match u8::try_from(common.return_column) {
+        Ok(column) if version == 1 => out.bytes(&[column]),
+        _ => out.unsigned(common.return_column),
+    }
     if unwinding {
         out.bytes(&[1, RELATIVE_ADDRESSES]);
     }

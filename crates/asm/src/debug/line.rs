@@ -262,7 +262,7 @@ fn write_sequence(sequence: &Sequence, version: u8, out: &mut Writer) {
         set(out, DW_LNS_SET_FILE, state.file, loc.file);
         set(out, DW_LNS_SET_COLUMN, state.column, loc.column);
         if loc.discriminator != 0 && version >= 4 {
-            let length = 1 + crate::sections::leb128_size(loc.discriminator.into(), false) as u8;
+            let length = 1 + crate::numbers::leb128_size(loc.discriminator.into(), false) as u8;
             out.bytes(&[0, length, DW_LNE_SET_DISCRIMINATOR]);
             out.unsigned(loc.discriminator.into());
         }

@@ -11,7 +11,8 @@ use wavesmith_object::{Relocation, RelocationKind, RelocationTarget, Section, Se
 
 use crate::DebugOptions;
 use crate::assembler::Assembler;
-use crate::sections::{Attributes, Position, SectionKey, push_leb128};
+use crate::numbers::push_leb128;
+use crate::sections::{Attributes, Position, SectionKey};
 
 /// Addresses in line tables and call frames are counted in instruction words.
 const CODE_UNIT: u64 = 4;

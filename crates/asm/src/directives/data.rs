@@ -9,8 +9,9 @@ use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, error, suggestion};
 use crate::expr::Value;
 use crate::fixups::{Field, Fixup};
+use crate::numbers::{does_not_fit, fits, push_leb128};
 use crate::scan::Cursor;
-use crate::sections::{Filler, GapKind, does_not_fit, fits, push_leb128};
+use crate::sections::{Filler, GapKind};
 
 impl Assembler<'_, '_> {
     #[inline]
@@ -183,7 +184,12 @@ impl Assembler<'_, '_> {
                 self.warn(error(span, "the count is negative, so nothing is filled"));
                 Ok(())
             }
-            count => self.repeat_filler(count, filler, span),
+            count => {
+                if matches!(count, Value::Constant(1..)) {
+                    self.row_for_data();
+                }
+                self.repeat_filler(count, filler, span)
+            }
         }
     }
 
@@ -235,7 +241,7 @@ impl Assembler<'_, '_> {
     }
 
     /// Refuses `length` more bytes if they would take the section past its limit.
-    fn make_room(&mut self, length: u64, stored: bool, span: Range<usize>) -> Result {
+    pub(super) fn make_room(&mut self, length: u64, stored: bool, span: Range<usize>) -> Result {
         let limit = self.size_limit(stored);
         if self.sections.out().size().saturating_add(length) <= limit {
             return Ok(());

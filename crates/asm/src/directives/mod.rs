@@ -199,11 +199,15 @@ impl Assembler<'_, '_> {
         if cursor.at_end() {
             return Ok(());
         }
+        let start = cursor.at;
         item(self, cursor)?;
         while cursor.eat(b',') {
             item(self, cursor)?;
         }
-        Ok(())
+        match self.sections.out().data.len() as u64 > self.options.limits.section_size {
+            true => self.make_room(0, true, start..cursor.at),
+            false => Ok(()),
+        }
     }
 
     /// Asks the loader for a file, on behalf of the file that `written` stands in.

@@ -41,6 +41,7 @@ impl Attributes {
             .filter(|_| name.starts_with('.'));
         let (kind, flags) = match family.unwrap_or_default() {
             _ if name.starts_with(".note") => (SHT_NOTE, 0),
+            "init" | "fini" | "rodata1" | "data1" if name[1..].contains('.') => (SHT_PROGBITS, 0),
             "text" | "init" | "fini" => (SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR),
             "rodata" | "rodata1" => (SHT_PROGBITS, SHF_ALLOC),
             "data" | "data1" => (SHT_PROGBITS, SHF_ALLOC | SHF_WRITE),
@@ -131,8 +132,11 @@ impl Assembler<'_, '_> {
 
     fn switch_to(&mut self, section: usize, subsection: u32) {
         let part = self.sections.part(section, subsection);
-        self.sections.previous = Some(std::mem::replace(&mut self.sections.current, part));
-        self.debug.drop_pending_row();
+        let previous = std::mem::replace(&mut self.sections.current, part);
+        self.sections.previous = Some(previous);
+        if previous != part {
+            self.debug.drop_pending_row();
+        }
     }
 
     fn subsection_number(&mut self, cursor: &mut Cursor) -> Result<u32> {
@@ -192,10 +196,12 @@ impl Assembler<'_, '_> {
             subsection = self.subsection_number(cursor)?;
             described = cursor.eat(b',');
         }
-        let mut attributes = Attributes::usual_for(&key.name);
+        let (mut attributes, mut has_type) = (Attributes::usual_for(&key.name), false);
         if described {
             attributes = Attributes::implied_by(&key.name);
-            let bare = { *cursor }.rest().text == b"\"\"";
+            let rest = { *cursor }.rest().text;
+            let bare = rest == b"\"\"";
+            has_type = rest.contains(&b',');
             comdat = self.section_details(cursor, &mut key, &mut attributes)?;
             described = !bare;
         }
@@ -210,6 +216,9 @@ impl Assembler<'_, '_> {
         self.switch_to(index, subsection);
         let section = &mut self.sections.all[index];
         section.comdat |= comdat && is_new;
+        if !has_type {
+            attributes.kind = section.attributes.kind;
+        }
         if described && section.attributes != attributes {
             let (before, now) = (section.attributes.describe(), attributes.describe());
             return Err(name

@@ -179,7 +179,8 @@ impl Assembler<'_, '_> {
                 let message = format!("too many arguments: macro `{name}` takes {count}");
                 return Err(error(cursor.rest().span(), message).help(definition.usage()));
             };
-            let span = if parameter.takes_rest {
+            let is_special = self.macros.alternate && matches!(cursor.next_byte(), b'%' | b'<');
+            let span = if parameter.takes_rest && !is_special {
                 let from = list.bytes.len();
                 // As in LLVM, with the blanks before a comment.
                 let rest = cursor.rest();

@@ -89,7 +89,7 @@ impl Line {
 pub struct Template {
     pieces: Vec<Piece>,
     lines: Rc<[Line]>,
-    /// Some parameter is named without a backslash.
+    /// A parameter stands both with and without its backslash, as in a body for LLVM 16.
     pub has_bare_parameter: bool,
     /// It has `\@` or `\+`, so no two expansions are the same.
     pub has_counter: bool,
@@ -122,6 +122,7 @@ impl Template {
         let text = &body.bytes[..];
         let mut template = Template::default();
         let (mut at, mut copied) = (0, 0);
+        let mut spellings = foldhash::HashSet::default();
         while at < text.len() {
             let start = at;
             let escaped = text[at] == b'\\';
@@ -146,7 +147,10 @@ impl Template {
                 [b'(', b')', ..] if at == name => (None, 2),
                 rest => match (syntax.parameter)(&text[name..at]) {
                     Some(index) => {
-                        template.has_bare_parameter |= !escaped;
+                        if syntax.alternate {
+                            spellings.insert((index, escaped));
+                            template.has_bare_parameter |= spellings.contains(&(index, !escaped));
+                        }
                         let joined = syntax.alternate && rest.starts_with(b"&");
                         (Some(Content::Parameter(index)), usize::from(joined))
                     }

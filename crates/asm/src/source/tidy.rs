@@ -107,7 +107,8 @@ fn after_colour_code(text: &str) -> Option<&str> {
     rest.strip_prefix('m')
 }
 
-/// Replaces pasted characters and drops colour codes, except in strings and in the values of metadata, where they are data.
+/// Replaces pasted characters, except in strings and in the values of metadata, where they are data. Drops colour
+/// codes, except in quotes.
 fn with_plain_characters(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     let mut block = Blocks::default();

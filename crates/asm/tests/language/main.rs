@@ -271,10 +271,15 @@ fn a_constant_set_after_its_use_is_that_constant() {
 #[test]
 fn an_altmacro_body_for_llvm_16_assembles() {
     let text = ".altmacro\n.macro wait vmcnt\n s_waitcnt vmcnt(\\vmcnt)\n.endm\nwait %1+1\n";
+    let assembly = run(text, &options("gfx942"));
+    assert!(!assembly.has_errors() && only_error(&assembly).contains("as LLVM 16"));
     assert_eq!(
-        code(text, &options("gfx942")),
+        *assembly.image.sections[0].data,
         code("s_waitcnt vmcnt(2)", &options("gfx942"))
     );
+
+    let mistake = ".altmacro\nn = 1\n.macro m n\n.byte n*128\n.endm\nm 2\n";
+    assert!(run(mistake, &options("gfx942")).has_errors());
 }
 
 #[test]
@@ -418,4 +423,19 @@ fn a_missing_first_line_gives_one_error() {
         let said = only_error(&assembly) + assembly.diagnostics[0].help.as_deref().unwrap_or("");
         assert!(said.contains(words), "{said}");
     }
+}
+
+#[test]
+fn a_long_chain_of_gaps_settles() {
+    let text = ".rept 1500\ns_nop 0\n. = . + 4\n.endr\n";
+    assert_eq!(code(text, &options("gfx942")).len(), 1500 * 8);
+}
+
+#[test]
+fn a_branch_gets_no_padding_for_a_distance_that_it_has_only_before_the_layout() {
+    let text = "s_branch end\n.rept 63\ns_sleep 1\n.endr\n.org 512\nend:\n";
+    assert_eq!(
+        code(text, &options("gfx1010"))[..8],
+        code("s_branch 0x7f\ns_sleep 1", &options("gfx1010"))
+    );
 }

@@ -169,7 +169,10 @@ fn rarer_register(cursor: &mut Cursor, argument: &mut Argument) -> parse::Result
         b"S" => (What::Scalar, 0, gpu.sgprs.into()),
         _ => return Ok(false),
     };
-    if word[0].is_ascii_uppercase() && cursor.is_symbol(word) {
+    let has_number = word
+        .get(prefix)
+        .map_or(cursor.after(word) == b'[', u8::is_ascii_digit);
+    if word[0].is_ascii_uppercase() && (!has_number || cursor.is_symbol(word)) {
         return Ok(false);
     }
     numbered(cursor, argument, prefix, what, base, size)

@@ -238,6 +238,8 @@ pub fn no_form(
 
 /// Why there is an operand too many, if one follows another without a comma.
 fn run_together(cursor: &Cursor, statement: &Statement) -> Option<String> {
+    // An export has no comma after its target.
+    let is_export = cursor.quote(statement.start).starts_with("exp");
     statement
         .arguments()
         .array_windows()
@@ -245,7 +247,7 @@ fn run_together(cursor: &Cursor, statement: &Statement) -> Option<String> {
             let before = &cursor.text[first.start as usize..second.start as usize];
             let before = String::from_utf8_lossy(before.trim_ascii_end());
             let after = cursor.quote(second.start as usize);
-            (!before.ends_with(',')).then(|| match first.what {
+            (!before.ends_with(',') && !is_export).then(|| match first.what {
                 What::Integer
                     if let Some(fraction) = after.strip_suffix(['f', 'F'])
                         && fraction.starts_with('.') =>

@@ -231,8 +231,10 @@ fn find_mnemonic(table: Run, word: &[u8]) -> Option<(&'static Entry, Option<Vari
 pub(crate) fn look_up_word(cursor: &Cursor, table: Run, word: &[u8]) -> Option<&'static Entry> {
     match word.first()?.is_ascii_uppercase() {
         false => tables::look_up(table, word),
-        true if word.iter().any(u8::is_ascii_lowercase) || cursor.is_symbol(word) => None,
-        true => tables::look_up(table, &word.to_ascii_lowercase()),
+        true if word.iter().any(u8::is_ascii_lowercase) => None,
+        true => {
+            tables::look_up(table, &word.to_ascii_lowercase()).filter(|_| !cursor.is_symbol(word))
+        }
     }
 }
 
