@@ -123,6 +123,14 @@ impl Printer<'_> {
         }
     }
 
+    /// Debug information counts its bytes in numbers, so a change to the length of a name in it would spoil the rest.
+    fn has_fixed_offsets(&self) -> bool {
+        let program = self.listing.program;
+        let section = program.image().section(self.section);
+        section.name.starts_with(".debug_")
+            && (program.is_linked() || section.flags & SHF_STRINGS == 0)
+    }
+
     /// Bytes with the labels and addresses among them.
     pub fn marked_bytes(&mut self, range: Range<u64>, look: Look) {
         let section = self.listing.program.image().section(self.section);
@@ -149,6 +157,7 @@ impl Printer<'_> {
                 match look {
                     Look::Bytes => put_bytes(bytes, self.out),
                     Look::Words => put_words(bytes, self.out),
+                    Look::Natural if self.has_fixed_offsets() => put_words(bytes, self.out),
                     Look::Natural => put_natural(bytes, section.flags & SHF_STRINGS != 0, self.out),
                 }
             }
@@ -231,9 +240,11 @@ fn put_natural(mut bytes: &[u8], strings: bool, out: &mut Vec<u8>) {
             out.put("\t.asciz ").quoted(&bytes[..text]).put("\n");
             text + 1
         } else {
-            let line = bytes.len().min(4 * WORDS_PER_LINE);
-            put_words(&bytes[..line], out);
-            line
+            // Text without an end would only be searched again from each line.
+            const LINE: usize = 4 * WORDS_PER_LINE;
+            let lines = bytes.len().min((text / LINE * LINE).max(LINE));
+            put_words(&bytes[..lines], out);
+            lines
         };
         bytes = &bytes[shown..];
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use wavesmith_asm::{Assembly, Diagnostic, FarBranch, Options};
-use wavesmith_flow::{Entry, Jump, Liveness, Placed, RegisterSet};
+use wavesmith_flow::{Jump, Liveness, Placed, RegisterSet};
 use wavesmith_isa::{Class, File, Flow, Inst, Registers, Role};
 use wavesmith_program::{Function, Location, Program};
 
@@ -91,16 +91,7 @@ fn plan(program: &Program, function: &Function, far: &[FarBranch]) -> Vec<Option
         return Vec::new();
     };
     // The assembler left these branches pointing nowhere. For the analysis, each is a jump with known destinations.
-    let known = program
-        .references()
-        .jumps_in(function.location()..function.at(function.end))
-        .iter();
-    let mut jumps: Vec<_> = known
-        .map(|jump| Jump {
-            from: jump.from.offset,
-            to: jump.to.offset,
-        })
-        .collect();
+    let mut jumps = program.flow_jumps(function);
     let mut insts = originals.clone();
     let indices: Vec<_> = far
         .iter()
@@ -132,15 +123,8 @@ fn plan(program: &Program, function: &Function, far: &[FarBranch]) -> Vec<Option
         placed.inst = stand_in;
     }
     jumps.sort_unstable();
-    let flow = wavesmith_flow::Function::new(
-        insts,
-        if function.kernel.is_some() {
-            Entry::Kernel
-        } else {
-            Entry::Called
-        },
-        &jumps,
-    );
+    let flow = wavesmith_flow::Function::new(insts, function.flow_entry(), &jumps);
+    let overwritten = hides_scc.then(|| overwrites_scc(&originals));
     let liveness = Liveness::new(&flow);
     let scratch = Scratch::new(program, function, &originals, liveness.named());
     let sequence = |(branch, index): (&FarBranch, Option<usize>)| {
@@ -166,25 +150,27 @@ fn plan(program: &Program, function: &Function, far: &[FarBranch]) -> Vec<Option
         let live = liveness.before(target);
         (jump.pair, jump.guarded) = scratch.choose(&live)?;
         jump.keeps_scc =
-            live.overlaps(SCC, None) || (hides_scc && !overwrites_scc(&originals[target..]));
+            live.overlaps(SCC, None) || overwritten.as_ref().is_some_and(|at| !at[target]);
         (inst.class() == Class::Control).then(|| jump.text(&inst))
     };
     far.iter().zip(indices).map(sequence).collect()
 }
 
-/// Whether straight code writes SCC before anything can read it.
-fn overwrites_scc(code: &[Placed]) -> bool {
-    for Placed { inst, .. } in code {
+/// For each instruction, whether the straight code from there writes SCC before anything can read it.
+fn overwrites_scc(code: &[Placed]) -> Vec<bool> {
+    let (mut answers, mut answer) = (vec![false; code.len()], false);
+    for (slot, Placed { inst, .. }) in answers.iter_mut().zip(code).rev() {
         let (mut reads, mut writes) = (false, false);
         inst.accesses(|access| {
             reads |= access.registers == SCC && access.reads;
             writes |= access.registers == SCC && access.writes;
         });
         if reads || writes || inst.flow() != Flow::Next {
-            return !reads && (writes || inst.flow() == Flow::End);
+            answer = !reads && (writes || inst.flow() == Flow::End);
         }
+        *slot = answer;
     }
-    false
+    answers
 }
 
 /// The scalar registers that a function may use.

@@ -4,24 +4,14 @@ use std::ops::Range;
 
 use crate::printer::Printer;
 use crate::text::Text;
-use wavesmith_program::{Function, Item, Program};
+use wavesmith_program::{Function, Item, Program, S_NOP_0};
 
 /// The hardware starts a kernel only at a multiple of this.
 pub(crate) const KERNEL_ALIGNMENT: u64 = 256;
-const S_NOP_0: u32 = 0xbf80_0000;
 
 /// The no-ops before the second entry of a kernel with preloaded arguments.
-///
-/// Firmware that preloads them starts 256 bytes in, past a prologue that loads them for firmware that does not.
 pub(crate) fn preload_gap(program: &Program, function: &Function) -> Option<Range<u64>> {
-    let kernel = function
-        .kernel
-        .filter(|kernel| kernel.descriptor_symbol.is_some())?;
-    let preloaded = program.bytes_at::<64>(kernel.descriptor)?[58] & 0x7f;
-    let second = function.entry + KERNEL_ALIGNMENT;
-    if preloaded == 0 || !program.target().processor.has_unified_vgprs() || second >= function.end {
-        return None;
-    }
+    let second = program.second_entry(function)?;
     let mut start = function.entry;
     for (offset, item) in program
         .items(function)

@@ -1,11 +1,11 @@
-//! `;@ pin` notes: what must not move, because the code depends on it in a way that no expression follows.
+//! `;@ pin` and `;@ order` notes: what must not move, because the code depends on it in a way that no expression follows.
 
 use crate::marks::Mark;
 use crate::names::{Label, Names, origin_label};
 use crate::padding::preload_gap;
 use crate::text::Text;
 use wavesmith_object::SectionId;
-use wavesmith_program::{Location, Pin, Program};
+use wavesmith_program::{Direction, Location, Pin, Program};
 
 type Point = (Label, Location);
 
@@ -21,6 +21,8 @@ struct Note {
 pub(crate) struct Pins {
     notes: Vec<Note>,
     reasons: Vec<String>,
+    /// Two points that must keep their order, the lower first, and why.
+    orders: Vec<([Point; 2], String)>,
 }
 
 impl Pins {
@@ -57,6 +59,15 @@ impl Pins {
                 points.into_iter().map(|point| (point, None)),
             );
         }
+        for &Direction { site, from, to } in &program.references().directions {
+            let mut points = [(origin_label(program, from), from), (Label::Target, to)];
+            points.sort_by_key(|&(_, at)| program.address(at));
+            let reason = format!(
+                "{} holds the sign of their distance as a number",
+                describe(program, site)
+            );
+            pins.orders.push((points, reason));
+        }
         for function in program.functions() {
             if let Some(gap) = preload_gap(program, function) {
                 let reason = format!(
@@ -89,7 +100,8 @@ impl Pins {
         let points = self
             .notes
             .iter()
-            .flat_map(|note| note.from.into_iter().chain([note.to]));
+            .flat_map(|note| note.from.into_iter().chain([note.to]))
+            .chain(self.orders.iter().flat_map(|order| order.0));
         marks.extend(points.map(|(label, at)| Mark::label(label, at)));
     }
 
@@ -107,6 +119,14 @@ impl Pins {
                 .put(" ")
                 .quoted(self.reasons[note.reason].as_bytes())
                 .put("\n");
+        }
+        for (points, reason) in &self.orders {
+            out.put(";@ order ");
+            for &(label, at) in points {
+                names.put_label(label, at, out);
+                out.put(" ");
+            }
+            out.quoted(reason.as_bytes()).put("\n");
         }
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Printer<'a> {
     pub fields: &'a [Reference],
     /// Room for an operand's expression.
     pub operand: Vec<u8>,
+    /// The place whose label was printed ahead of its turn.
+    early_label: Option<Location>,
 }
 
 impl<'a> Printer<'a> {
@@ -42,6 +44,7 @@ impl<'a> Printer<'a> {
             marks: &marks[marks.partition_point(printed)..],
             fields: &fields[fields.partition_point(|field| field.site < start)..],
             operand: Vec::new(),
+            early_label: None,
         }
     }
 
@@ -134,12 +137,22 @@ impl<'a> Printer<'a> {
         match mark.kind {
             Kind::Anchor => define(self.out, ahead, made(Label::Anchor)),
             Kind::End => define(self.out, ahead, made(Label::End)),
+            Kind::Target if self.early_label == Some(mark.at) => {}
             Kind::Target => define(self.out, ahead, made(Label::Target)),
             Kind::Temporary(id) => {
                 define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name))
             }
             Kind::Symbol(id) => {
                 symbols::put_attributes(listing, id, self.out);
+                // A relocation against a section means the local symbol there, and so what is put after that.
+                let mut here = self.marks.iter().take_while(|other| other.at == mark.at);
+                if self.early_label != Some(mark.at)
+                    && image.symbol(id).is_local()
+                    && here.any(|other| other.kind == Kind::Target)
+                {
+                    self.early_label = Some(mark.at);
+                    define(self.out, ahead, made(Label::Target));
+                }
                 define(self.out, ahead, |out| _ = out.name(&image.symbol(id).name));
             }
             Kind::Size(id) => {

@@ -117,5 +117,17 @@ pub(crate) fn check_pins(job: &Job, addresses: &[u64]) -> Result<()> {
             },
         );
     }
+    let orders = &job.notes.orders;
+    let labels = orders
+        .iter()
+        .flat_map(|order| order.labels.iter().map(String::as_str));
+    for (order, &[first, second]) in orders.iter().zip(job.symbols_named(labels).as_chunks().0) {
+        // Code may be deleted with its labels.
+        if address(second).is_some_and(|second| Some(second) < address(first)) {
+            let ([first, second], reason) = (&order.labels, &order.reason);
+            let message = format!("this edit moves `{second}` before `{first}`, but {reason}");
+            errors.push(Error::new(ErrorKind::Pinned, message));
+        }
+    }
     Error::all(errors)
 }

@@ -48,15 +48,20 @@ pub fn write(image: &Image, kind: FileKind, options: &LinkOptions) -> Result<Vec
 /// Does the linker's work on what an edit has added to a linked file; nothing if there is none to do.
 fn link_additions<'a>(image: &'a Image) -> Option<Image<'a>> {
     let is_new = |symbol: &Symbol| !image.notes.symbols.contains_key(&*symbol.name);
+    // lld leaves the ends of a section undefined unless its name is one of C's.
+    let is_new_boundary = |symbol: &Symbol| {
+        let in_c = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        is_undefined_boundary(symbol) && is_new(symbol) && symbol.name.bytes().all(in_c)
+    };
     let awaits_place = |symbol: &Symbol| {
-        (symbol.place == Place::Common || is_undefined_boundary(symbol)) && is_new(symbol)
+        symbol.place == Place::Common && is_new(symbol) || is_new_boundary(symbol)
     };
     if image.groups.is_empty() && !image.symbols.iter().any(awaits_place) {
         return None;
     }
     let mut linked = image.borrowed();
     allocate_commons(&mut linked);
-    define_boundaries(&mut linked, is_new);
+    define_boundaries(&mut linked, is_new_boundary);
     for group in std::mem::take(&mut linked.groups) {
         let signature = linked.symbol_mut(group.signature);
         signature.temporary |=

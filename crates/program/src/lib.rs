@@ -17,10 +17,15 @@ mod views;
 mod walk;
 
 pub use identity::Identity;
-pub use outline::{Descriptor, Function, Kernel, is_padding};
-pub use reference::{Base, Field, Form, Jump, Part, Pin, Reference, References, Referent};
+pub use outline::{Descriptor, Function, Kernel, S_NOP_0, is_padding};
+pub use reference::{
+    Base, Direction, Field, Form, Jump, Part, Pin, Reference, References, Referent,
+};
 pub use scan::Scan;
 pub use walk::{Item, Items};
+
+/// How far outside an array its address may be for `dis` to guess that the array is meant.
+const DATA_REACH: u64 = 1024;
 
 use std::ops::Range;
 use wavesmith_isa::{Inst, Isa};
@@ -217,7 +222,6 @@ impl<'a> Program<'a> {
     /// The edge of a data section that is close to an address outside all sections, and the distance from it.
     /// Compilers fold the constant part of an index into an array's address, which can take it out of bounds.
     fn data_near(&self, address: u64) -> Option<(Location, i64)> {
-        const REACH: u64 = 1024;
         let data = self
             .placed
             .iter()
@@ -227,7 +231,7 @@ impl<'a> Program<'a> {
             .flat_map(|(id, section)| [Location::new(id, 0), Location::new(id, section.size())]);
         let mut near = edges
             .map(|edge| (edge, address.wrapping_sub(self.address(edge)) as i64))
-            .filter(|(_, distance)| distance.unsigned_abs() <= REACH);
+            .filter(|(_, distance)| distance.unsigned_abs() <= DATA_REACH);
         let first = near.next()?;
         // With a second section close by, there is no telling which was meant.
         let mut nearest = first;
@@ -242,6 +246,45 @@ impl<'a> Program<'a> {
             };
         }
         Some(nearest)
+    }
+
+    /// The data after the descriptors that a place lies inside, and the distance from it. See [`Self::data_near`].
+    fn data_after_descriptors(&self, at: Location) -> Option<(Location, i64)> {
+        let first = self
+            .descriptors
+            .partition_point(|it| it.at < at)
+            .checked_sub(1)?;
+        let mut end = self.descriptors[first].at;
+        for descriptor in self.descriptors[first..]
+            .iter()
+            .take(DATA_REACH as usize / 64 + 1)
+        {
+            if descriptor.at == end {
+                end.offset += outline::DESCRIPTOR_SIZE;
+            }
+        }
+        let is_inside = at.section == end.section
+            && at < end
+            && !at.offset.is_multiple_of(outline::DESCRIPTOR_SIZE);
+        let is_data = end.offset < self.image.section(end.section).size()
+            && self
+                .descriptors
+                .binary_search_by_key(&end, |it| it.at)
+                .is_err();
+        (is_inside && is_data).then(|| (end, at.offset.wrapping_sub(end.offset) as i64))
+    }
+
+    /// Whether a place is in the filler between functions, where nothing is to be found.
+    fn is_filler(&self, at: Location) -> bool {
+        let word = self
+            .bytes_at(at.with_offset(at.offset / 4 * 4))
+            .map(|&word| u32::from_le_bytes(word));
+        let before = self.functions.partition_point(|it| it.location() <= at);
+        self.functions[..before].last().is_some_and(|it| {
+            it.section == at.section
+                && it.end < at.offset
+                && word.is_some_and(|word| word != 0 && is_padding(word))
+        })
     }
 
     /// The location at a distance from another; in a linked file it may lie in another section.

@@ -11,14 +11,14 @@ use wavesmith_object::elf::{STB_LOCAL, STT_AMDGPU_HSA_KERNEL, STT_FUNC, STT_OBJE
 use wavesmith_object::{RelocationKind, RelocationTarget, SectionId, Symbol, SymbolId};
 use wavesmith_target::WaveSize;
 
-const DESCRIPTOR_SIZE: u64 = 64;
+pub(crate) const DESCRIPTOR_SIZE: u64 = 64;
 const HEADER_SIZE: u64 = 256;
 /// Where the distance to the first instruction stands, in a descriptor and in an `amd_kernel_code_t`.
 const ENTRY_FIELD: u64 = 16;
 /// The byte and bit, in both as well, that ask for waves of 32 lanes.
 const WAVE32_BIT: (usize, u8) = (57, 1 << 2);
 
-const S_NOP_0: u32 = 0xbf80_0000;
+pub const S_NOP_0: u32 = 0xbf80_0000;
 const S_CODE_END: u32 = 0xbf9f_0000;
 
 /// A kernel or a device function. The numbers are offsets in its section.

@@ -13,6 +13,15 @@ pub struct References {
     /// The known destinations of indirect jumps and calls, by site. A site that is listed goes nowhere else.
     pub jumps: Vec<Jump>,
     pub pins: Vec<Pin>,
+    pub directions: Vec<Direction>,
+}
+
+/// An instruction that holds the upper half of a distance as a number, which is right while the sign stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Direction {
+    pub site: Location,
+    pub from: Location,
+    pub to: Location,
 }
 
 impl References {
@@ -39,7 +48,7 @@ pub struct Reference {
 pub enum Field {
     /// The instruction's literal constant.
     Literal,
-    /// The offset of a prefetch or a scalar load.
+    /// The offset of a prefetch.
     Offset,
     /// So many bytes: of data, or of an instruction under a relocation that is not its literal's.
     Bytes(u8),

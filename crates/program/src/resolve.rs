@@ -50,6 +50,7 @@ impl Program<'_> {
             all.fields.append(&mut scan.fields);
             all.jumps.append(&mut scan.jumps);
             all.pins.append(&mut scan.pins);
+            all.directions.append(&mut scan.directions);
         }
         all.fields.extend(
             self.descriptors
@@ -58,6 +59,7 @@ impl Program<'_> {
         );
         sort_uniquely(&mut all.branch_targets);
         sort_uniquely(&mut all.jumps);
+        sort_uniquely(&mut all.directions);
         all.fields.sort_by_key(|field| field.site);
         all.fields.dedup_by(|next, kept| {
             let same_site = next.site == kept.site;
@@ -89,6 +91,10 @@ impl Program<'_> {
         let (target, addend) = match relocation.target {
             RelocationTarget::None => (Referent::Nothing, addend),
             RelocationTarget::Symbol(symbol) => (Referent::Symbol(symbol), addend),
+            // A slot holds the section's own address, whatever the addend.
+            RelocationTarget::Section(section) if relocation.kind.uses_got() => {
+                (Referent::Place(Location::new(section, 0)), addend)
+            }
             RelocationTarget::Section(section) => {
                 let offset = (addend.max(0) as u64).min(self.image.section(section).size());
                 (

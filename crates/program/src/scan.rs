@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::operands::Operands;
 use crate::pointers::returns::Call;
-use crate::reference::{Base, Field, Form, Jump, Part, Pin, Reference, Referent};
+use crate::reference::{Base, Direction, Field, Form, Jump, Part, Pin, Reference, Referent};
 use crate::{Function, Location, Program, pointers};
 use wavesmith_isa::{Class, Flow, Inst, Tag};
 use wavesmith_object::RelocationKind;
@@ -18,6 +18,7 @@ pub struct Scan {
     pub(crate) fields: Vec<Reference>,
     pub(crate) jumps: Vec<Jump>,
     pub(crate) pins: Vec<Pin>,
+    pub(crate) directions: Vec<Direction>,
     /// Places in code sections that are loaded from.
     pub(crate) loaded: Vec<Location>,
     /// Jump tables in code sections.

@@ -5,6 +5,17 @@ use wavesmith_abi::{KernelCode, KernelDescriptor, Metadata, Note};
 use wavesmith_flow::{Entry, Jump, Placed};
 use wavesmith_object::elf::SHT_NOTE;
 
+const PRELOAD_PROLOGUE: u64 = 256;
+
+impl Function {
+    pub fn flow_entry(&self) -> Entry {
+        match self.kernel {
+            Some(_) => Entry::Kernel,
+            None => Entry::Called,
+        }
+    }
+}
+
 impl Program<'_> {
     /// A function's control flow, with offsets in its section for addresses. Long branches and jump tables are known
     /// once the program is [resolved](Program::resolve).
@@ -24,6 +35,11 @@ impl Program<'_> {
                 .map(|(address, inst)| Placed { address, inst })
                 .filter(is_known),
         );
+        wavesmith_flow::Function::new(insts, function.flow_entry(), &self.flow_jumps(function))
+    }
+
+    /// The known destinations of a function's indirect jumps, as its flow takes them.
+    pub fn flow_jumps(&self, function: &Function) -> Vec<Jump> {
         let known = self
             .references
             .jumps_in(function.location()..function.at(function.end));
@@ -35,12 +51,15 @@ impl Program<'_> {
                 u64::MAX
             },
         };
-        let entry = if function.kernel.is_some() {
-            Entry::Kernel
-        } else {
-            Entry::Called
-        };
-        wavesmith_flow::Function::new(insts, entry, &known.iter().map(jump).collect::<Vec<_>>())
+        known.iter().map(jump).collect()
+    }
+
+    /// Where firmware that preloads a kernel's arguments starts it: past a prologue that loads them for other firmware.
+    pub fn second_entry(&self, function: &Function) -> Option<u64> {
+        function.kernel?.descriptor_symbol?;
+        let preloads = self.target.processor.has_unified_vgprs()
+            && self.descriptor(function)?.kernarg_preload().1 != 0;
+        Some(function.entry + PRELOAD_PROLOGUE).filter(|&second| preloads && second < function.end)
     }
 
     /// A kernel's descriptor, or the same view of its `amd_kernel_code_t`.

@@ -126,6 +126,17 @@ fn a_slot_for_the_start_of_a_section_comes_back_and_follows_its_label() {
 }
 
 #[test]
+fn a_label_that_an_edit_reaches_through_a_slot_gets_its_own() {
+    let source =
+        "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, .Lx@rel32@lo+4\n.data\n.quad 1\n.Lx: .quad 2\n";
+    let text = text_for(source, FileKind::Relocatable).replace("@rel32", "@gotpcrel32");
+    let edited = build(&text, FileKind::Relocatable).unwrap();
+    let file = ElfFile::parse(&edited).unwrap();
+    let mut records = file.section_named(".rela.text").unwrap().relocations();
+    assert_eq!(records.next().unwrap().addend, 4);
+}
+
+#[test]
 fn data_stays_with_its_code_when_that_is_renamed() {
     let source =
         ".section .text.a,\"ax\"\na: s_endpgm\n.section .meta,\"ao\",@progbits,a\n.long 1\n";

@@ -115,3 +115,14 @@ fn a_call_uses_its_own_return_address() {
         "{text}"
     );
 }
+
+#[test]
+fn the_arguments_of_a_tail_call_into_another_section_are_not_scratch() {
+    let body = format!(
+        "s_endpgm\n.type f,@function\nf: s_mov_b64 s[0:1], 0\ns_branch 1f\n{FAR}\n1: s_getpc_b64 s[4:5]
+        s_add_u32 s4, s4, g@rel32@lo+4\ns_addc_u32 s5, s5, g@rel32@hi+12\ns_setpc_b64 s[4:5]
+        .section other,\"ax\"\n.skip 4\ng: v_mov_b32 v0, s0\ns_setpc_b64 s[30:31]"
+    );
+    let text = repaired("gfx900", &body).unwrap();
+    assert!(!text.contains("s_getpc_b64 s[0:1]"), "{text}");
+}

@@ -273,6 +273,7 @@ fn a_copied_sequence_needs_its_own_label() {
         for copy in [
             sequence.replace(label, ""),
             sequence.replace(label, ".Lpc_unused:"),
+            sequence.replace(label, "again:"),
         ] {
             let error = edited(&copy, before).unwrap_err();
             assert!(
@@ -287,4 +288,93 @@ fn a_copied_sequence_needs_its_own_label() {
         error.contains(&format!("`{}` is not defined", label.trim_end_matches(':'))),
         "{error}"
     );
+}
+
+fn text_for(source: &str, kind: wavesmith_object::FileKind) -> String {
+    text_of(&build(source, kind).unwrap(), Default::default())
+}
+
+const TABLE_ADDRESS: &str = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, table@rel32@lo+4-BEFORE
+    s_addc_u32 s5, s5, table@rel32@hi+12-BEFORE\ns_nop 7\ns_endpgm";
+
+#[test]
+fn an_address_just_before_an_array_means_the_array_or_is_pinned() {
+    let source = kernel("gfx900", &TABLE_ADDRESS.replace("BEFORE", "4")) + "table: .long 1\n";
+    assert!(follows_an_edit(&source, Loadable).contains("table@rel32@lo-4+"));
+
+    let source = kernel(
+        "gfx900",
+        &TABLE_ADDRESS
+            .replace("BEFORE", "16")
+            .replace("table", "second"),
+    );
+    assert!(
+        text_for(&source, Loadable)
+            .contains("pinned: the next instruction computes an address in the padding")
+    );
+}
+
+#[test]
+fn both_additions_count_from_one_label_in_a_kernel_with_a_pinned_distance() {
+    let source =
+        kernel("gfx900", &TABLE_ADDRESS.replace("BEFORE", "0")) + ".data\ntable: .long 1\n";
+    let text = text_for(&source, Loadable) + ";@ pin second-k 0x100 why\n";
+    let sequence = &text[text.find("\ts_getpc").unwrap()..text.find("\ts_nop 7").unwrap()];
+    let half_renamed = sequence.replacen(".Lpc_", ".Lpc_copy_", 2);
+    let error = build(
+        &text.replace(sequence, &[sequence, &half_renamed].concat()),
+        Loadable,
+    )
+    .unwrap_err();
+    assert!(
+        error.contains("the program counter of another place"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_call_of_a_local_function_reaches_what_is_put_at_its_top() {
+    let body =
+        "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, f@rel32@lo+4\ns_addc_u32 s5, s5, f@rel32@hi+12
+        s_swappc_b64 s[30:31], s[4:5]\ns_endpgm\n.type f,@function\nf: s_setpc_b64 s[30:31]";
+    let source = kernel("gfx900", body);
+    let [ours, truth] = [text_for(&source, Relocatable), source]
+        .map(|text| build(&text.replace("f:\n", "f:\ns_sleep 1\n"), Relocatable).unwrap());
+    assert!(ours == truth);
+}
+
+#[test]
+fn a_number_for_the_upper_half_keeps_the_sign_of_its_distance() {
+    for (gpu, sum) in [
+        (
+            "gfx900",
+            "s_add_u32 s4, s4, g@rel32@lo+4\ns_addc_u32 s5, s5, 0",
+        ),
+        ("gfx1250", "s_add_nc_u64 s[4:5], s[4:5], 0x10c"),
+    ] {
+        let source = format!(
+            ".amdgcn_target \"amdgcn-amd-amdhsa--{gpu}\"\nf: s_getpc_b64 s[4:5]\n{sum}\ns_setpc_b64 s[4:5]
+            .rept 64\ns_nop 7\n.endr\ng: s_endpgm\n"
+        );
+        let text = text_for(&source, Loadable);
+        assert!(build(&grown(&text), Loadable).is_ok());
+        let labels =
+            &text[text.rfind(ROOM).unwrap() + ROOM.len()..text.find("\ts_endpgm").unwrap()];
+        let moved = text
+            .replace(labels, "")
+            .replace("f:\n", &format!("{labels}s_endpgm\nf:\n"));
+        let error = build(&moved, Loadable).unwrap_err();
+        assert!(
+            error.contains("holds the sign of their distance"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn names_in_debug_information_are_not_offered_for_editing() {
+    let source = kernel("gfx900", ".file 1 \"kernel source\"\n.loc 1 1\ns_endpgm")
+        + ".section .debug_str,\"MS\",@progbits,1\n.asciz \"kernel name\"\n";
+    assert!(!text_for(&source, Loadable).contains("kernel source"));
+    assert!(!text_for(&source, Loadable).contains("kernel name"));
 }

@@ -48,13 +48,15 @@ impl Job<'_> {
         };
         let symbol = self.image.symbol(id);
         let lifted = self.notes.kind.is_some();
-        // A slot holds a symbol's address without the addend, so it needs the symbol. llvm-mc gives it the section
-        // all the same. `dis` says that with a label named after its offset, which stands until an edit moves it.
-        let is_unmoved = || {
-            let offset = symbol.name.rsplit('_').next().unwrap_or_default();
-            symbol.name.starts_with(".L_") && u64::from_str_radix(offset, 16) == Ok(symbol.value)
-        };
-        let needs_symbol = relocation.kind.uses_got() && !(lifted && is_unmoved());
+        // A slot holds a symbol's address without the addend, so it needs the symbol. llvm-mc gives it the section all
+        // the same, which `dis` says with a label at the section's start. Stored text may have the label further in, at
+        // the place that the addend reaches.
+        let at_end = symbol
+            .section()
+            .is_some_and(|section| self.image.section(section).size() == symbol.value);
+        let is_further_in = (relocation.addend <= 0 || at_end) && !symbol.name.ends_with("_0");
+        let needs_symbol =
+            relocation.kind.uses_got() && !(lifted && (symbol.value == 0 || is_further_in));
         if !symbol.is_local()
             || needs_symbol
             || symbol.kind == STT_TLS

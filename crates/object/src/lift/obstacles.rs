@@ -66,11 +66,22 @@ fn may_hold_pointers(file: &ElfFile, loaded: &Loaded) -> bool {
     let is_address = |word: &[u8; 4]| {
         u64::from(u32::from_le_bytes(*word).wrapping_sub(start as u32)) <= end - start
     };
+    // A descriptor holds sizes and a distance, and no address.
+    let descriptors = loaded
+        .image
+        .symbols
+        .iter()
+        .filter(|it| it.name.ends_with(".kd"));
+    let descriptors: foldhash::HashSet<(u32, u64)> = descriptors
+        .filter_map(|it| Some((loaded.origins[it.section()?.index()], it.value)))
+        .collect();
     contents
         .chain(loaded.table(file, Table::Got))
         .any(|section| {
             let step = if section.is_code() { 4 } else { 1 };
+            let mut words = section.data.array_windows().zip(0..).step_by(step);
+            let is_free = |at: u64| !descriptors.contains(&(section.index, at / 64 * 64));
             section.flags & SHF_WRITE != 0 && !section.data.is_empty()
-                || section.data.array_windows().step_by(step).any(is_address)
+                || words.any(|(word, at)| is_address(word) && is_free(at))
         })
 }

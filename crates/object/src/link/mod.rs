@@ -54,7 +54,8 @@ pub(crate) fn link_image(image: &Image, options: &LinkOptions) -> Result<Vec<u8>
 fn link_with(inputs: &[LinkInput], options: &LinkOptions, notes: &LayoutNotes) -> Result<Vec<u8>> {
     let mut output = Image::new(joined_header(inputs)?);
     let homes = Homes::new(inputs, &mut output)?;
-    let resolved = Resolved::new(inputs, &homes, !notes.pins.is_empty(), &mut output)?;
+    let keep_labels = !(notes.pins.is_empty() && notes.orders.is_empty());
+    let resolved = Resolved::new(inputs, &homes, keep_labels, &mut output)?;
     define_boundaries(&mut output, |_| true);
     move_relocations(inputs, &homes, &resolved, options, &mut output)?;
     allocate_commons(&mut output);

@@ -40,6 +40,7 @@ pub struct LayoutNotes {
     /// Where sections were when the debug information was written.
     pub(crate) debug: BTreeMap<String, DebugNote>,
     pub(crate) pins: Vec<Pin>,
+    pub(crate) orders: Vec<Order>,
     pub(crate) frozen: Option<Frozen>,
     /// The assembler has added debug information, with the text's own addresses, to that which holds the old ones.
     pub(crate) debug_is_mixed: bool,
@@ -229,6 +230,13 @@ pub(crate) struct Pin {
     pub reason: String,
 }
 
+/// Two labels, of which the second must not come to lie before the first.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Order {
+    pub labels: [String; 2],
+    pub reason: String,
+}
+
 /// No section may change its size and no symbol its place.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Frozen {
@@ -249,8 +257,9 @@ impl LayoutNotes {
         self.frozen.as_ref().map(|frozen| frozen.reason.as_str())
     }
 
-    pub fn has_pins(&self) -> bool {
-        !self.pins.is_empty()
+    /// Whether there are pins on addresses, as opposed to distances.
+    pub fn pins_addresses(&self) -> bool {
+        self.pins.iter().any(|pin| !pin.expression.contains('-'))
     }
 
     /// Says that the assembler has written debug information of its own.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::words::{Options, Value, Word, mistake, print_text, split};
-use super::{Frozen, FrozenOptions, LayoutNotes, ListedString, Pin, Strings};
+use super::{Frozen, FrozenOptions, LayoutNotes, ListedString, Order, Pin, Strings};
 use crate::{Error, ErrorKind, FileKind, Result};
 
 const VERSION: u64 = 1;
@@ -61,6 +61,10 @@ impl LayoutNotes {
             "pin" => self.pins.push(Pin {
                 expression: words.next("a label")?,
                 value: words.next("a number")?,
+                reason: words.next("a reason")?,
+            }),
+            "order" => self.orders.push(Order {
+                labels: [words.next("a label")?, words.next("a second label")?],
                 reason: words.next("a reason")?,
             }),
             _ => self.parse_layout(&key, &mut words)?,
@@ -251,6 +255,18 @@ impl LayoutNotes {
             );
             out.push(b'\n');
         }
+        for Order {
+            labels: [first, second],
+            reason,
+        } in &self.orders
+        {
+            out.extend(start("order", Some(first)));
+            for word in [second, reason] {
+                out.push(b' ');
+                word.print(out);
+            }
+            out.push(b'\n');
+        }
         if let Some(frozen) = &self.frozen {
             print_guard(
                 start("frozen", None),
@@ -353,6 +369,7 @@ mod tests {
 ;@ dynamic tag=SONAME text=name
 ;@ debug .text address=0x1000 size=8
 ;@ pin .La-.Lb 0x10 "why so"
+;@ order .La .Lb why
 ;@ frozen 7 why tables=8
 "#;
         let notes = parse(text).unwrap();

@@ -47,6 +47,8 @@ struct Carry {
     /// What the high half must add for the low half alone to have told the distance; nothing under a relocation.
     expected: Option<i64>,
     anchor: Option<u64>,
+    /// The two ends of the distance, if the low half follows them.
+    span: Option<(crate::Location, crate::Location)>,
 }
 
 /// Where a value is kept.
@@ -174,6 +176,7 @@ pub(crate) fn follow(shape: &Shape, scan: &mut Scan) {
     scan.fields.append(&mut findings.scan.fields);
     scan.jumps.append(&mut findings.scan.jumps);
     scan.pins.append(&mut findings.scan.pins);
+    scan.directions.append(&mut findings.scan.directions);
     scan.followed.append(&mut findings.scan.followed);
     scan.loaded.append(&mut findings.scan.loaded);
     scan.tables.append(&mut findings.scan.tables);

@@ -3,7 +3,7 @@
 use super::{Carry, Slot, State, Value};
 use crate::constants::{Constants, Term};
 use crate::operands::{Operands, SOURCES};
-use crate::reference::{Base, Field, Form, Jump, Part, Pin, Reference, Referent};
+use crate::reference::{Base, Direction, Field, Form, Jump, Part, Pin, Reference, Referent};
 use crate::scan::Scan;
 use crate::tables::Table;
 use crate::{Location, Program};
@@ -282,10 +282,14 @@ impl<'a> Step<'a> {
                         reference: None,
                         expected: Some(term.value.wrapping_neg() >> 32),
                         anchor: None,
+                        span: carry.span,
                     };
                 }
                 if inst.original_name().ends_with("64") {
-                    self.state.carry = None;
+                    let carry = self.state.carry.take();
+                    if term.literal.is_some_and(|literal| literal.size == 4) {
+                        self.keep_direction(site, carry.and_then(|carry| carry.span));
+                    }
                 }
                 result
             }
@@ -310,6 +314,7 @@ impl<'a> Step<'a> {
                 reference: Some(reference),
                 expected: None,
                 anchor: Some(anchor),
+                span: None,
             });
         }
         let distance = relocation
@@ -334,6 +339,9 @@ impl<'a> Step<'a> {
             .ok()
             .map(|index| program.got[index]);
         let to = program.shifted(from, term.value).filter(|_| slot.is_none());
+        if to.is_some_and(|to| program.is_filler(to)) {
+            self.pin(site, "computes an address in the padding between functions");
+        }
         let direct = term
             .literal
             .filter(|literal| literal.offset == site.offset && !literal.negated);
@@ -345,7 +353,7 @@ impl<'a> Step<'a> {
             form,
         };
         let place = || {
-            to.map(|to| (to, 0))
+            to.map(|to| program.data_after_descriptors(to).unwrap_or((to, 0)))
                 .or_else(|| program.data_near(address))
                 .map(|(at, addend)| (Referent::Place(at), addend))
         };
@@ -424,8 +432,14 @@ impl<'a> Step<'a> {
             reference: high,
             expected: Some(term.value >> 32),
             anchor: None,
+            span: low.and(to).map(|to| (from, to)),
         });
         to.map(Value::Address)
+    }
+
+    fn keep_direction(&mut self, site: Location, span: Option<(Location, Location)>) {
+        let direction = span.map(|(from, to)| Direction { site, from, to });
+        self.findings.scan.directions.extend(direction);
     }
 
     /// The addition with carry that completes an address.
@@ -448,17 +462,15 @@ impl<'a> Step<'a> {
             (Some(added), Some(expected)) if added != expected => {
                 self.pin(site, "computes an address far outside the file")
             }
-            (Some(_), Some(_))
-                if inst
-                    .literal()
-                    .is_some_and(|literal| literal.value as i32 == added.unwrap_or(0) as i32) =>
+            (Some(added), Some(_))
+                if let Some(high) = carry.reference
+                    && inst
+                        .literal()
+                        .is_some_and(|literal| literal.value as i32 == added as i32) =>
             {
-                self.findings
-                    .scan
-                    .fields
-                    .extend(carry.reference.map(|high| Reference { site, ..high }));
+                self.findings.scan.fields.push(Reference { site, ..high });
             }
-            _ => {}
+            _ => self.keep_direction(site, carry.span),
         }
     }
 
