@@ -18,6 +18,8 @@ pub(crate) struct Code<'a> {
     graphs: Vec<OnceCell<Graph>>,
     calls: Vec<OnceCell<Calls>>,
     kernels_by_name: HashMap<&'a str, usize>,
+    /// For a kernel, the first offset within it that another function calls.
+    inner_entries: HashMap<usize, u64>,
 }
 
 #[derive(Default)]
@@ -34,8 +36,20 @@ impl<'a> Code<'a> {
             .iter()
             .enumerate()
             .filter(|(_, function)| function.kernel.is_some());
+        let mut inner_entries: HashMap<usize, u64> = HashMap::new();
+        for jump in &program.references().jumps {
+            if let Some(host) = program.function_at(jump.to)
+                && functions[host].kernel.is_some()
+                && jump.to.offset != functions[host].entry
+                && program.function_at(jump.from) != Some(host)
+            {
+                let first = inner_entries.entry(host).or_insert(jump.to.offset);
+                *first = jump.to.offset.min(*first);
+            }
+        }
         Self {
             program,
+            inner_entries,
             graphs: functions.iter().map(|_| OnceCell::new()).collect(),
             calls: functions.iter().map(|_| OnceCell::new()).collect(),
             kernels_by_name: kernels
@@ -109,6 +123,23 @@ impl<'a> Code<'a> {
         Err(Error::new(message).help(help))
     }
 
+    /// Refuses a snippet at `offset` of a kernel if that is in a function without a symbol, which others call too.
+    pub fn require_unshared(&self, index: usize, offset: u64) -> Result<()> {
+        let Some(&entry) = self
+            .inner_entries
+            .get(&index)
+            .filter(|&&entry| entry <= offset)
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "other code calls {}, so a snippet after that would run with another kernel's registers",
+            self.describe(index, entry)
+        );
+        Err(Error::new(message)
+            .help("that function has no symbol; instrument the file before it is stripped"))
+    }
+
     fn calls(&self, index: usize) -> &Calls {
         self.calls[index].get_or_init(|| {
             let (function, graph) = (&self.functions()[index], self.graph(index));
@@ -134,11 +165,15 @@ impl<'a> Code<'a> {
                 } else if destinations.is_empty() || destinations.contains(&None) {
                     calls.unknown.get_or_insert(placed.address);
                 }
-                has_subroutines |= is_call && destinations.contains(&Some(index));
+                // A function that calls itself has no subroutine for that.
+                has_subroutines |= is_call
+                    && (destinations.iter().flatten())
+                        .any(|&(callee, offset)| callee == index && offset != function.entry);
                 calls.callees.extend(
                     destinations
                         .into_iter()
                         .flatten()
+                        .map(|(callee, _)| callee)
                         .filter(|&callee| callee != index),
                 );
             }
@@ -159,8 +194,8 @@ impl<'a> Code<'a> {
         })
     }
 
-    /// The function that each known destination of an instruction lies in.
-    fn destinations(&self, function: &Function, placed: &Placed) -> Vec<Option<usize>> {
+    /// The function that each known destination of an instruction lies in, and its offset in the section.
+    fn destinations(&self, function: &Function, placed: &Placed) -> Vec<Option<(usize, u64)>> {
         let (program, site) = (self.program, function.at(placed.address));
         if placed.inst.branch_offset().is_none() {
             let jumps = program
@@ -168,17 +203,18 @@ impl<'a> Code<'a> {
                 .jumps_in(site..function.at(placed.end()));
             return jumps
                 .iter()
-                .map(|jump| program.function_at(jump.to))
+                .map(|jump| Some((program.function_at(jump.to)?, jump.to.offset)))
                 .collect();
         }
         let destination = program.branch_destination(site, &placed.inst);
         // A branch into the padding after the function stays in it.
         vec![destination.and_then(|at| {
-            program.function_at(at).or_else(|| {
+            let own = || {
                 program
                     .function_at(site)
                     .filter(|_| at == function.at(function.limit))
-            })
+            };
+            Some((program.function_at(at).or_else(own)?, at.offset))
         })]
     }
 

@@ -22,24 +22,18 @@ impl Settings {
     pub fn of(program: &Program, function: &Function) -> Option<Self> {
         let kernel = function.kernel?;
         let at = kernel.descriptor;
-        if kernel.descriptor_symbol.is_some() {
-            return Some(Self {
-                descriptor: KernelDescriptor::from_bytes(program.bytes_at(at)?, program.target()),
-                header: None,
-                at,
-            });
-        }
-        let header = KernelCode::from_bytes(program.bytes_at(at)?, program.target());
+        let header = match kernel.descriptor_symbol {
+            Some(_) => None,
+            None => Some(KernelCode::from_bytes(
+                program.bytes_at(at)?,
+                program.target(),
+            )),
+        };
         Some(Self {
-            descriptor: header.descriptor(),
-            header: Some(header),
+            descriptor: program.descriptor(function)?,
+            header,
             at,
         })
-    }
-
-    pub fn preloads_arguments(&self) -> bool {
-        self.descriptor.kernarg_preload().1 != 0
-            && self.descriptor.target().processor.has_unified_vgprs()
     }
 }
 

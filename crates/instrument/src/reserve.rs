@@ -143,6 +143,7 @@ struct Candidate<'a> {
     stated_agprs: u32,
     stated_sgprs: u32,
     workgroup_size: Option<u32>,
+    required_size: Option<u32>,
     is_shared: bool,
 }
 
@@ -226,6 +227,10 @@ pub(crate) fn plan(code: &Code, wishes: &Wishes, sites: &[Site]) -> Result<Vec<R
                 .max(in_header("wavefront_sgpr_count"))
                 .unwrap_or(0),
             workgroup_size: count(|stated| stated.max_workgroup_size),
+            required_size: count(|stated| {
+                let sizes = stated.required_workgroup_size?;
+                sizes.into_iter().try_fold(1, u64::checked_mul)
+            }),
             is_shared: functions
                 .iter()
                 .any(|function| with_snippets.contains(function)),
@@ -437,6 +442,16 @@ impl Candidate<'_> {
             sgprs.total = needed.max(self.stated_sgprs);
         }
         let occupancy = [before, descriptor.occupancy(self.workgroup_size).waves];
+        if let Some(size) = self.required_size {
+            let (target, [before, after]) = (descriptor.target(), occupancy);
+            let waves = size.div_ceil(descriptor.wave_size() as u32);
+            let needed = waves.div_ceil(Hardware::of(&target).simds);
+            if before >= needed && after < needed {
+                return Err(Error::new(format!(
+                    "the registers do not fit in `{name}`: its work-group of {size} needs {needed} waves on each SIMD, and {after} would fit"
+                )));
+            }
+        }
         Ok(Reservation {
             kernel: self.kernel,
             settings: self.settings,

@@ -34,13 +34,18 @@ impl DelayHint {
     }
 }
 
+pub(crate) fn gives_up_vgprs(inst: &Inst) -> bool {
+    inst.mnemonic() == "s_sendmsg"
+        && inst.isa().processor().major() >= 11
+        && inst.word(0) & 0xffff == DEALLOCATE_VGPRS
+}
+
 /// How many of the instructions after this one must follow it directly.
 fn followers(inst: &Inst, next: Option<&Inst>, major: u8) -> usize {
-    let immediate = inst.word(0) & 0xffff;
     match inst.mnemonic() {
         "s_clause" => inst.clause_length(),
         "s_set_vgpr_msb" => 1,
-        "s_sendmsg" if major >= 11 && immediate == DEALLOCATE_VGPRS => usize::MAX,
+        _ if gives_up_vgprs(inst) => usize::MAX,
         // The no-op that some GPUs need ahead of that message stays with it.
         "s_nop" if major >= 11 && next.is_some_and(|next| next.mnemonic() == "s_sendmsg") => 1,
         _ => DelayHint::of(inst).map_or(0, |hint| {

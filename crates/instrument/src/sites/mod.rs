@@ -11,14 +11,11 @@ use wavesmith_object::{LineRow, LineTable};
 use wavesmith_program::{Function, Program};
 
 use crate::code::Code;
-use crate::descriptors::Settings;
 use crate::options::{Wish, Wishes};
 use crate::{Error, Nops, Options, Place, Result, StatementRule};
 
 /// `s_nop 0` is the same on every GPU.
-pub(crate) const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
-/// Firmware that preloads a kernel's arguments starts it this far in, past a prologue that loads them.
-const PRELOAD_PROLOGUE: u64 = 256;
+pub(crate) const NOP: [u8; 4] = wavesmith_program::S_NOP_0.to_le_bytes();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Content {
@@ -209,11 +206,8 @@ impl Finder<'_> {
             self.code.graph(index),
         );
         let insts = graph.insts();
-        let preloads =
-            Settings::of(program, function).is_some_and(|settings| settings.preloads_arguments());
-        let second_entry = graph
-            .index_at(function.entry + PRELOAD_PROLOGUE)
-            .filter(|_| preloads);
+        let second_entry =
+            (program.second_entry(function)).and_then(|offset| graph.index_at(offset));
         let first = second_entry.unwrap_or(0);
         let leaders = groups::leaders(program, function, graph);
         let count = sites.len();
@@ -261,6 +255,12 @@ impl Finder<'_> {
                 Vec::new(),
                 places,
             );
+        }
+        let snippets = sites[count..]
+            .iter()
+            .filter(|site| matches!(site.content, Content::Snippet(_)));
+        if let Some(last) = snippets.map(|site| site.offset).max() {
+            self.code.require_unshared(index, last)?;
         }
         if sites.len() > count {
             self.code.require_decoded(index)

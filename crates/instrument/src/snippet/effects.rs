@@ -8,6 +8,8 @@ use wavesmith_isa::{Counter, File, Flow, Inst, Registers, Role};
 /// One 32-bit register.
 pub(super) type Register = (File, u16);
 
+use crate::sites::groups::gives_up_vgprs;
+
 const SCC: Register = (File::Scc, 0);
 
 /// Instructions that change a mode of the wave, make it meet the others in a different order, or write a register
@@ -116,7 +118,9 @@ pub(super) fn effects(insts: &[Placed]) -> Result<Effects, Refusal> {
     for (index, placed) in insts.iter().enumerate() {
         let mnemonic = placed.inst.mnemonic();
         match (placed.inst.flow(), placed.branch_target()) {
-            _ if FORBIDDEN.iter().any(|prefix| mnemonic.starts_with(prefix)) => {
+            _ if FORBIDDEN.iter().any(|prefix| mnemonic.starts_with(prefix))
+                || gives_up_vgprs(&placed.inst) =>
+            {
                 return Err((
                     placed.address,
                     format!("`{mnemonic}` changes how the kernel's own instructions run"),

@@ -521,3 +521,47 @@ fn instrumenting_and_linking_can_be_done_in_either_order() {
             .says("`indirect`");
     }
 }
+
+#[test]
+fn what_would_spoil_other_code_is_refused() {
+    let call = "s_getpc_b64 s[4:5]; s_add_u32 s4, s4, .Lf@rel32@lo+4; s_addc_u32 s5, s5, .Lf@rel32@hi+12; s_swappc_b64 s[30:31], s[4:5]";
+    let other = ".rodata; .amdhsa_kernel j; .amdhsa_next_free_vgpr 1; .amdhsa_next_free_sgpr 32; .end_amdhsa_kernel";
+    let unnamed = format!(
+        "{call}; s_endpgm; .Lf:; s_sleep 1; s_setpc_b64 s[30:31]; .p2align 8; j:; {call}; s_endpgm; {other}"
+    );
+    snippet(&kernel("gfx900", &unnamed, ""), "--at s_sleep", "s_nop 1")
+        .exits(1)
+        .says("before it is stripped");
+
+    let recursive = "s_call_b64 s[30:31], f; s_endpgm; .type f,@function; f:; s_call_b64 s[30:31], f; s_setpc_b64 s[0:1]";
+    instrument(&kernel("gfx900", recursive, ""), "--reserve-vgprs 1")
+        .exits(1)
+        .says("is not known");
+
+    snippet(
+        &kernel("gfx1100", "s_endpgm", ""),
+        "--at entry",
+        "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS); s_waitcnt 0",
+    )
+    .exits(1)
+    .says("changes how");
+}
+
+#[test]
+fn a_required_work_group_must_still_fit() {
+    let s = Scratch::new();
+    s.copy("examples/saxpy.s");
+    let source = s.text("saxpy.s");
+    let size = ".max_flat_workgroup_size: 256";
+    s.write(
+        "k.s",
+        source.replace(
+            size,
+            ".max_flat_workgroup_size: 1024\n    .reqd_workgroup_size: [1024, 1, 1]",
+        ),
+    );
+    instrument(&s, "--reserve-vgprs 100").ok();
+    instrument(&s, "--reserve-vgprs 130")
+        .exits(1)
+        .says("work-group of 1024 needs 4 waves");
+}
