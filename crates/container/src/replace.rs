@@ -69,10 +69,13 @@ pub fn replace(file: &[u8], objects: &[CodeObject]) -> Result<Vec<u8>> {
 fn check_found(file: &[u8], changed: &[Vec<u8>]) -> Result<()> {
     let damaged = "the host is damaged, and would not read back once it has changed";
     let parts = scan(file).map_err(|error| error.about(damaged))?;
+    let mut found: Vec<&[u8]> = parts.iter().map(|part| part.bytes).collect();
+    found.sort_unstable();
+    // Either may have padding that the other lacks.
     let is_found = |bytes: &Vec<u8>| {
-        // Either may have padding that the other lacks.
-        let is_it = |part: &Part| bytes.starts_with(part.bytes) || part.bytes.starts_with(bytes);
-        parts.iter().any(is_it)
+        let (less, rest) = found.split_at(found.partition_point(|part| *part < &bytes[..]));
+        less.last().is_some_and(|part| bytes.starts_with(part))
+            || rest.first().is_some_and(|part| part.starts_with(bytes))
     };
     match changed.iter().all(is_found) {
         true => Ok(()),

@@ -88,10 +88,12 @@ fn run(command: &Command, arguments: Vec<OsString>) -> u8 {
                 .bin_name(format!("wavesmith {}", command.name))
                 .no_binary_name(true);
             let arguments = with_two_dashes(arguments);
+            let has_cpu = parser.get_arguments().any(|flag| flag.get_id() == "cpu");
             match parser.try_get_matches_from(&arguments) {
                 Ok(mut matches) => run(&mut matches),
                 Err(error)
                     if error.use_stderr()
+                        && has_cpu
                         && let Some(cure) = in_our_words(&arguments) =>
                 {
                     Err(Failure::usage(cure))

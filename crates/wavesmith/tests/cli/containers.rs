@@ -320,5 +320,5 @@ fn repack_warns_when_it_undoes_the_patch_of_another_folder() {
     }
     s.run("wavesmith repack 1.0 -o two.bin")
         .ok()
-        .says("another code object 0.0");
+        .says("a change in code object 0.0");
 }

@@ -208,6 +208,15 @@ fn an_output_that_has_all_of_its_input_may_replace_it() {
     s.run("wavesmith instrument again.co --at exit --insert sleep.s -o again.co")
         .ok();
     s.run("wavesmith dis again.co").ok().prints("s_sleep 1");
+    s.write("file", s.read("saxpy.co"));
+    s.run("wavesmith dis --portable file -o file").ok();
+    let wide = s
+        .text("saxpy.s")
+        .replace(".sgpr_count:", ".sgpr_count: !uint32");
+    s.run_with_input("wavesmith as - -o wide.co", wide).ok();
+    s.run("wavesmith dis --portable wide.co -o wide.co")
+        .exits(1);
+    s.run("wavesmith info wide.co").ok();
     s.run("wavesmith lower-enqueued-blocks k.ll -o k.ll").ok();
     assert!(s.text("k.ll").contains("k.runtime.handle"));
     s.run("wavesmith repack parts -o two.bin").ok();
@@ -225,7 +234,6 @@ fn no_other_output_replaces_an_input() {
         "as saxpy.s -MF saxpy.s -o new.co",
         "link saxpy.o -o saxpy.o",
         "dis saxpy.co --kernel saxpy -o saxpy.co",
-        "dis saxpy.co --portable -o saxpy.co",
         "dis two.bin --object 0.0 -o two.bin",
         "info saxpy.co -o saxpy.co",
         "report saxpy.s -o saxpy.s",

@@ -249,11 +249,10 @@ impl Task<'_> {
         let listing = Listing::new(&program, options);
         let mut output = Output::create(self.output)?;
         // The text of a whole file gives that file back. Portable text leaves out the forms of metadata values.
-        if is_whole_file && args.select.kernel.is_none() && (!args.portable || args.verify) {
-            output.may_replace(self.input);
-        }
+        let replaces =
+            is_whole_file && args.select.kernel.is_none() && output.may_replace(self.input);
         output.highlight_assembly();
-        if args.verify {
+        if args.verify || replaces && args.portable {
             let mut text = Vec::new();
             print(&listing, jobs, &mut text)?;
             wavesmith_dis::verify(&text, original, program.target(), args.raw).about(label)?;

@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result {
         .transpose()
         .about(format!("cannot repack {}", manifest.source))?;
 
-    let warning = other_patches(&args.output, &parts, &manifest);
+    let warning = other_patches(&args.output, &parts, &edited);
     let mut output = Output::create(Some(&args.output))?;
     if !args.output.exists() {
         output.set_permissions(fs::metadata(&original_path)?.permissions());
@@ -108,24 +108,19 @@ fn edited_objects(
 }
 
 /// The output starts from the folder's copy, so it loses what another folder has put into the library since.
-fn other_patches(output: &Path, original: &[Part], manifest: &Manifest) -> Option<Message> {
+fn other_patches(output: &Path, original: &[Part], edited: &[CodeObject]) -> Option<Message> {
     let present = output.is_file().then(|| Input::unprotected(output))?.ok()?;
-    let parts = wavesmith_container::scan(&present)
-        .ok()
-        .filter(|parts| !parts.is_empty())?;
-    let is_listed = |id| {
-        manifest
-            .objects
-            .binary_search_by_key(&id, |entry| entry.id)
-            .is_ok()
-    };
+    let parts = wavesmith_container::scan(&present).ok();
+    // A file with another number of parts is no version of this library.
+    let parts = parts.filter(|parts| parts.len() == original.len())?;
+    let is_edited = |id| edited.binary_search_by_key(&id, |object| object.id).is_ok();
     let kept: HashSet<u64> = fingerprints(&parts, original)
         .map(|(_, hash)| hash)
         .collect();
     let (id, _) = fingerprints(original, &parts)
-        .find(|(id, hash)| !kept.contains(hash) && !is_listed(*id))?;
+        .find(|(id, hash)| !kept.contains(hash) && !is_edited(*id))?;
     let mut warning = Message::warning(format!(
-        "{} had another code object {id} than the folder's copy of the library, and has lost it",
+        "{} had a change in code object {id} that this folder lacks, and has the original again",
         output.display()
     ));
     warning

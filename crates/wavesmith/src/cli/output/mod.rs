@@ -118,9 +118,10 @@ impl Output {
         }
     }
 
-    /// Lets the output replace this input, because it has all that the input had.
-    pub fn may_replace(&mut self, input: &Path) {
+    /// Lets the output replace this input, because it has all that the input had. Tells whether it will.
+    pub fn may_replace(&mut self, input: &Path) -> bool {
         self.successor_of = inputs::resolve(input);
+        matches!(self.writer.get_ref(), Sink::File(file) if self.successor_of.is_some() && file.place().ok() == self.successor_of)
     }
 
     /// Keeps a closed pipe from ending the command, which has an exit status or other files still to give.
@@ -196,10 +197,7 @@ fn open(path: &Path) -> io::Result<Sink> {
     let descriptor = ["/dev/stderr", "/dev/fd", "/proc"]
         .iter()
         .any(|prefix| path.starts_with(prefix));
-    if earlier.as_ref().is_some_and(fs::Metadata::is_dir) {
-        let text = "it is a directory; `as` and `dis` write into one whose name ends in `/`";
-        return Err(io::Error::new(io::ErrorKind::IsADirectory, text));
-    } else if descriptor || earlier.as_ref().is_some_and(|found| !found.is_file()) {
+    if descriptor || earlier.as_ref().is_some_and(|found| !found.is_file()) {
         return OpenOptions::new().append(true).open(path).map(Sink::Stream);
     }
     PendingFile::create(path, earlier.map(|found| found.permissions())).map(Sink::File)
