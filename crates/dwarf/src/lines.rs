@@ -84,6 +84,9 @@ impl LineTable {
                 }
                 if row.end_sequence() {
                     start = None;
+                    // A row without code would outlast the end of its sequence.
+                    let end = sequence.last().map(|row: &LineRow| row.address);
+                    sequence.retain(|row| row.end_sequence || Some(row.address) != end);
                     sequences.push(std::mem::take(&mut sequence));
                 }
             }

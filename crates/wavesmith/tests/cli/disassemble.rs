@@ -78,6 +78,18 @@ fn threads_do_not_change_the_text() {
 }
 
 #[test]
+fn a_source_line_without_code_is_not_given_to_the_next_function() {
+    let s = Scratch::new();
+    s.write(
+        "a.s",
+        ".file 1 \"a.c\"\n.loc 1 3\nf: s_endpgm\n.loc 1 7\n.loc 1 8\n.section .text.g,\"ax\"\ng: s_nop 0\n",
+    );
+    s.run("wavesmith as --cpu gfx900 a.s -o a.co").ok();
+    let text = s.run("wavesmith dis --source a.co").ok().prints("a.c:3");
+    assert_eq!(text.stdout.matches("; a.c:").count(), 1);
+}
+
+#[test]
 fn compiler_output_comes_back_and_can_be_read() {
     if !have(&["clang-22", "ld.lld-22", "llvm-mc-22"]) {
         return;
