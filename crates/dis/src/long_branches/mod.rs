@@ -1,23 +1,21 @@
 //! Replaces branches that do not reach with jumps through a pair of scalar registers that is proved free.
 
+mod sequence;
+
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use wavesmith_asm::{Assembly, Diagnostic, FarBranch, Options};
 use wavesmith_flow::{Jump, Liveness, Placed, RegisterSet};
-use wavesmith_isa::{Class, File, Flow, Inst, Registers, Role};
+use wavesmith_isa::{Class, File, Flow, Registers, Role};
 use wavesmith_program::{Function, Location, Program};
+
+use sequence::{LongJump, OPPOSITES};
 
 const SCC: Registers = Registers {
     file: File::Scc,
     first: 0,
     count: 1,
 };
-const OPPOSITES: [[&str; 2]; 3] = [
-    ["s_cbranch_scc0", "s_cbranch_scc1"],
-    ["s_cbranch_vccz", "s_cbranch_vccnz"],
-    ["s_cbranch_execz", "s_cbranch_execnz"],
-];
 
 /// Runs `assemble` until each branch beyond its 16 bits has become a longer sequence, or an error where none is safe.
 pub fn assemble_with_long_branches<'a>(
@@ -216,67 +214,5 @@ impl<'a> Scratch<'a> {
         untouched
             .map(|pair| (pair.first, false))
             .or_else(|| Some((live.first_free(File::Scalar, 2, 2, self.limit)?.first, true)))
-    }
-}
-
-struct LongJump {
-    ordinal: u32,
-    generation: u8,
-    pair: u16,
-    /// A dead register may yet be the destination of a scalar load, or be read late by a vector instruction.
-    guarded: bool,
-    keeps_scc: bool,
-}
-
-impl LongJump {
-    fn text(&self, branch: &Inst) -> String {
-        let (number, low, high, name) = (self.ordinal, self.pair, self.pair + 1, branch.mnemonic());
-        let pair = format!("s[{low}:{high}]");
-        let distance = format!("((\\target)-.Lpc_far{number})");
-        let mut lines = Vec::new();
-        match OPPOSITES
-            .iter()
-            .find_map(|names| Some(names[1 - names.iter().position(|&known| known == name)?]))
-        {
-            Some(opposite) => lines.push(format!("{opposite} .Lpast_far{number}")),
-            None if branch.flow() == Flow::ConditionalBranch => lines.push(format!(
-                "{name} .Lfar{number}\ns_branch .Lpast_far{number}\n.Lfar{number}:"
-            )),
-            None => {}
-        }
-        let (before, between) = match self.generation {
-            _ if !self.guarded => ("", ""),
-            ..10 => ("s_waitcnt lgkmcnt(0)\n", ""),
-            10 => (
-                "s_waitcnt lgkmcnt(0)\ns_waitcnt_depctr depctr_vm_vsrc(0)\n",
-                "",
-            ),
-            11 => (
-                "s_waitcnt lgkmcnt(0)\n",
-                "\ns_waitcnt_depctr depctr_sa_sdst(0)",
-            ),
-            _ => ("s_wait_kmcnt 0\n", "\ns_wait_alu depctr_sa_sdst(0)"),
-        };
-        // Addresses are multiples of four, so bit 0 can carry SCC through the additions that overwrite it.
-        let add = if self.keeps_scc {
-            "s_addc_u32"
-        } else {
-            "s_add_u32"
-        };
-        lines.push(format!(
-            "{before}s_getpc_b64 {pair}\n.Lpc_far{number}:{between}"
-        ));
-        lines.push(format!("{add} s{low}, s{low}, {distance}&0xffffffff\ns_addc_u32 s{high}, s{high}, {distance}>>32{between}"));
-        if self.keeps_scc {
-            lines.push(format!(
-                "s_bitcmp1_b32 s{low}, 0\ns_bitset0_b32 s{low}, 0{between}"
-            ));
-        }
-        let mut text = lines.join("\n");
-        let _ = match branch.flow() {
-            Flow::Call => writeln!(text, "\ns_swappc_b64 {pair}, {pair}"),
-            _ => writeln!(text, "\ns_setpc_b64 {pair}\n.Lpast_far{number}:"),
-        };
-        text
     }
 }
