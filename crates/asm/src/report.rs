@@ -17,6 +17,9 @@ use crate::{Diagnostic, Dialect, Severity};
 /// A run ends when errors in macros and repeats have come up this often.
 const MOST_ERRORS_IN_EXPANSIONS: u32 = 10_000;
 
+/// Each message holds its whole line. Messages of one severity end once their lines are this long together.
+const MOST_QUOTED: usize = 32 << 20;
+
 /// Looking for the nearest name takes time in proportion to the symbols, so only this many errors get one.
 pub const MOST_SUGGESTIONS: usize = 100;
 
@@ -30,6 +33,14 @@ pub struct Reports {
     seen: HashSet<(u32, Option<u32>, String)>,
     undefined: HashSet<SymbolId>,
     in_expansions: u32,
+    /// The length of the lines that the messages hold, by severity.
+    quoted: [usize; 2],
+}
+
+impl Reports {
+    fn admits(&mut self, severity: Severity, key: (u32, Option<u32>, String)) -> bool {
+        !key.2.is_empty() && self.quoted[severity as usize] < MOST_QUOTED && self.seen.insert(key)
+    }
 }
 
 impl Assembler<'_, '_> {
@@ -67,7 +78,7 @@ impl Assembler<'_, '_> {
             .substituted
             .then(|| self.input.outermost_offset(first));
         let key = (start.source, use_site, error.message.clone());
-        if error.message.is_empty() || !self.reports.seen.insert(key) {
+        if !self.reports.admits(severity, key) {
             return;
         }
         let site = self.site(first);
@@ -79,11 +90,23 @@ impl Assembler<'_, '_> {
                 .notes
                 .push(format!("the line expands to `{line}`"));
         }
-        self.out.diagnostics.push(Diagnostic {
+        self.add_message(Diagnostic {
             severity,
             help: error.help,
             ..diagnostic
         });
+    }
+
+    fn add_message(&mut self, mut diagnostic: Diagnostic) {
+        let callers = diagnostic.related.iter().map(|(_, place)| place);
+        let places = diagnostic.location.iter().chain(callers);
+        let quoted = &mut self.reports.quoted[diagnostic.severity as usize];
+        *quoted += places.map(|place| place.text.len()).sum::<usize>();
+        if *quoted >= MOST_QUOTED {
+            let note = "there are too many messages, so any further ones are left out";
+            diagnostic.notes.push(note.into());
+        }
+        self.out.diagnostics.push(diagnostic);
     }
 
     /// Records an error at a place that was kept from earlier. The error's own span is not used.
@@ -92,8 +115,8 @@ impl Assembler<'_, '_> {
     pub fn report_at(&mut self, site: Site, error: Error) {
         self.reports.any_error = true;
         let key = (site.offset, None, error.message.clone());
-        if !error.message.is_empty() && self.reports.seen.insert(key) {
-            self.out.diagnostics.push(Diagnostic {
+        if self.reports.admits(Severity::Error, key) {
+            self.add_message(Diagnostic {
                 help: error.help,
                 ..self.sources.error(site, None, error.message)
             });

@@ -38,6 +38,8 @@ pub(super) struct Files {
     pub folders: Vec<Vec<u8>>,
     folder_numbers: HashMap<Vec<u8>, usize>,
     pub numbered: BTreeMap<u32, Entry>,
+    /// Each file's number, by the name that it was given and by its path.
+    pub numbers: HashMap<Vec<u8>, u32>,
 }
 
 /// The strings of `.debug_line_str`, each once.
@@ -61,6 +63,7 @@ impl Strings {
 impl Files {
     /// Adds a file whose name may hold its folder. `home` is the folder of the compilation unless file 0 names one.
     pub fn insert(&mut self, number: u32, mut folder: Vec<u8>, mut entry: Entry, home: &[u8]) {
+        self.numbers.insert(entry.name.clone(), number);
         if folder == self.root.as_ref().map_or(home, |(folder, _)| folder) {
             folder.clear();
         }
@@ -85,6 +88,7 @@ impl Files {
                     self.folders.len()
                 });
         }
+        self.numbers.insert(self.path(&entry), number);
         self.numbered.insert(number, entry);
     }
 

@@ -67,12 +67,8 @@ impl Assembler<'_, '_> {
         if like_main || name == self.sources.main_file().name {
             return Some((u32::from(self.debug.version < 5), line as u32));
         }
-        let known = files
-            .numbered
-            .iter()
-            .rev()
-            .find(|(_, entry)| files.path(entry) == name.as_bytes());
-        let number = known.map(|(&number, _)| number).unwrap_or_else(|| {
+        let known = files.numbers.get(name.as_bytes()).copied();
+        let number = known.unwrap_or_else(|| {
             let number = files.numbered.len() as u32 + 1;
             let entry = Entry {
                 name: name.into(),

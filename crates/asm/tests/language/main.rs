@@ -439,3 +439,12 @@ fn a_branch_gets_no_padding_for_a_distance_that_it_has_only_before_the_layout() 
         code("s_branch 0x7f\ns_sleep 1", &options("gfx1010"))
     );
 }
+
+#[test]
+fn many_errors_on_one_long_line_take_bounded_memory() {
+    let names: Vec<String> = (0..2000).map(|n| format!(".L{n:0>40}")).collect();
+    let source = format!(".long {}\n", names.join(","));
+    let messages = run(&source, &options("gfx900")).diagnostics;
+    assert_eq!(messages.len(), (32usize << 20).div_ceil(source.len() - 1));
+    assert!(messages.last().unwrap().notes[0].contains("left out"));
+}
