@@ -12,6 +12,7 @@ fn the_flags_for_a_dependency_file_take_one_dash() {
     s.run("wavesmith as saxpy.s -o k.co -MD -MF k.d -MT name")
         .ok();
     assert_eq!(s.text("k.d"), "name: saxpy.s\n");
+    s.run("wavesmith as saxpy.s -o - -MD").exits(2).says("-MF");
 }
 
 #[test]

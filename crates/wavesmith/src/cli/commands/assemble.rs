@@ -107,8 +107,13 @@ pub fn run(args: Args) -> Result {
 }
 
 impl Args {
-    /// Makes the folder for the outputs, if they go to one.
+    /// Checks that every output has a name, and makes their folder if they go to one.
     fn folder(&self) -> Result<Option<Folder<'_>>> {
+        if self.dependencies && self.dependency_file.is_none() && self.output == Path::new("-") {
+            return Err(Failure::usage(
+                "-MD names its file after the output, which is standard output; name one with -MF",
+            ));
+        }
         if !Folder::is_meant(&self.output, &self.sources) {
             return Ok(None);
         }
