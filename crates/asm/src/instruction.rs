@@ -1,7 +1,9 @@
 //! An instruction statement: the instruction set parses it, and this places its bytes and its fixup.
 
 use wavesmith_isa::{FixupKind, Isa, Parsed};
+use wavesmith_object::elf::SHF_EXECINSTR;
 
+use crate::Dialect;
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, suggestion};
 use crate::directives::Directive;
@@ -20,6 +22,9 @@ impl Assembler<'_, '_> {
             Some(isa) if self.block.is_none() => isa,
             _ => self.prepare_for_instruction(mnemonic)?,
         };
+        if !self.sections.out().data.len().is_multiple_of(4) {
+            self.warn_if_misaligned(mnemonic);
+        }
         let text = &cursor.text[mnemonic.start..];
         if !self.watches_instructions()
             && let Some(known) = self.memo.recall(isa, text, &self.tokens, &self.symbols)
@@ -72,6 +77,22 @@ impl Assembler<'_, '_> {
         self.leave_block_at(mnemonic)?;
         let target = self.require_target(mnemonic.span())?;
         Ok(self.machine.isa.unwrap_or_else(|| Isa::new(&target)))
+    }
+
+    /// Warns once for each section. After a gap, the offset is not known yet.
+    #[cold]
+    fn warn_if_misaligned(&mut self, mnemonic: Word) {
+        if let Some(offset) = self.sections.known_offset()
+            && self.options.dialect == Dialect::Native
+            && self.sections.current_section().attributes.flags & SHF_EXECINSTR != 0
+            && !std::mem::replace(&mut self.sections.out().is_misaligned, true)
+        {
+            let message = format!(
+                "this instruction is at offset {offset:#x}, and a GPU runs only those at multiples of 4"
+            );
+            let help = "put `.p2align 2` after the data above it";
+            self.warn(mnemonic.error(message).help(help));
+        }
     }
 
     fn unusual_instruction(&mut self, parsed: &Parsed, cursor: &Cursor, mnemonic: Word) -> Result {

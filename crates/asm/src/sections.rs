@@ -129,6 +129,8 @@ pub struct Part {
     /// Where it starts in its section, once laid out.
     pub base: u64,
     pub has_instructions: bool,
+    /// It has an instruction that is not at a whole word.
+    pub is_misaligned: bool,
 }
 
 impl Part {

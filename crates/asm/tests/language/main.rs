@@ -448,3 +448,13 @@ fn many_errors_on_one_long_line_take_bounded_memory() {
     assert_eq!(messages.len(), (32usize << 20).div_ceil(source.len() - 1));
     assert!(messages.last().unwrap().notes[0].contains("left out"));
 }
+
+#[test]
+fn instructions_off_a_whole_word_give_one_warning() {
+    let messages = |text| run(text, &options("gfx900")).diagnostics;
+    let found = messages("s_nop 0\n.byte 1\ns_nop 0\ns_endpgm\n");
+    assert_eq!(found.len(), 1);
+    assert!(found[0].message.contains("at offset 0x5"));
+    assert!(messages(".byte 1\n.p2align 2\ns_endpgm\n").is_empty());
+    assert!(messages(".fill b-a, 1, 0\na: s_endpgm\nb:\n").is_empty());
+}
