@@ -117,10 +117,13 @@ impl<'a> Module<'a> {
                     self.error(start, "this function has no name and parameter list")
                 })?;
                 let is_stray = |&index: &usize| {
-                    self.is(index, "=") && self.tokens[index - 1].kind != Kind::String
+                    self.tokens[index].kind == Kind::Global
+                        || self.is(index, "=") && self.tokens[index - 1].kind != Kind::String
                 };
                 if let Some(stray) = self.level(start + 1..name).find(is_stray) {
-                    return Err(self.error(stray, "this `=` stands before the function's name"));
+                    let message =
+                        format!("`{}` stands before the function's name", self.shown(stray));
+                    return Err(self.error(stray, message));
                 }
                 if self.is(start, "define") && !self.is(last, "}") {
                     let body = self

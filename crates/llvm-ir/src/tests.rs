@@ -135,6 +135,7 @@ fn unreadable_input_is_refused_at_its_place() {
     assert_eq!(fault("define void @f() { ret void } oops"), "oops");
     assert_eq!(fault("declare amdgpu_kernel void @f() #7"), "#7");
     assert_eq!(fault("declare !dbg internal = void @f()"), "=");
+    assert_eq!(fault("declare @f internal void @f()"), "@f");
     assert_eq!(fault("attributes !1 = { nounwind }"), "attributes");
     assert_eq!(fault("attributes #0 = { \"key\"= }"), "=");
     assert_eq!(
