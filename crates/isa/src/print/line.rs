@@ -9,6 +9,7 @@ pub struct Line<'a> {
     pub style: Style,
     /// Stands in for the branch offset or the literal.
     pub symbol: Option<&'a [u8]>,
+    pub symbol_written: bool,
     /// Nothing was seen that might not parse back to the same bits.
     pub faithful: bool,
     /// Every operand has a syntax.
@@ -45,6 +46,7 @@ impl<'a> Line<'a> {
             out,
             style,
             symbol,
+            symbol_written: false,
             faithful: true,
             printable: true,
             scalars: 0,
@@ -137,12 +139,15 @@ impl<'a> Line<'a> {
         self.byte(b']');
     }
 
-    /// Writes the symbol, if there is one.
+    /// Writes the symbol, if there is one. Two operands can share a literal, but not an expression.
     #[inline]
     pub fn symbolic(&mut self) -> bool {
-        self.symbol
-            .inspect(|symbol| self.out.extend_from_slice(symbol))
-            .is_some()
+        let Some(symbol) = self.symbol else {
+            return false;
+        };
+        self.out.extend_from_slice(symbol);
+        self.printable &= !std::mem::replace(&mut self.symbol_written, true);
+        true
     }
 
     /// A name, or else what marks the line as one that cannot be printed.
