@@ -9,10 +9,7 @@ use super::{Options, build, text_of};
 const TARGET: &str = ".amdgcn_target \"amdgcn-amd-amdhsa--gfx900\"\n";
 
 fn text_for(source: &str, kind: FileKind) -> String {
-    let file = build(&format!("{TARGET}{source}"), kind).unwrap();
-    let text = text_of(&file, Options::default());
-    assert!(build(&text, kind).unwrap() == file, "{text}");
-    text
+    super::text_for(&format!("{TARGET}{source}"), kind)
 }
 
 /// What a loader sees of a file, without the orders that an edit is free to choose.

@@ -39,6 +39,18 @@ fn text_of(file: &[u8], options: Options) -> String {
     String::from_utf8(disassemble(file, None, options).unwrap()).unwrap()
 }
 
+/// The text of the file that `source` gives, which must give that file again.
+#[track_caller]
+fn text_for(source: &str, kind: FileKind) -> String {
+    let file = build(source, kind).unwrap();
+    let text = text_of(&file, Options::default());
+    assert!(
+        build(&text, kind).unwrap() == file,
+        "the round trip differs:\n{text}"
+    );
+    text
+}
+
 /// A kernel `k` of these instructions, followed by a second one that an edit must keep aligned.
 fn kernel(gpu: &str, body: &str) -> String {
     let accumulators = if gpu == "gfx942" {
@@ -71,12 +83,7 @@ fn grown(text: &str) -> String {
 /// Checks the round trip and the edit, and returns the disassembly.
 #[track_caller]
 fn follows_an_edit(source: &str, kind: FileKind) -> String {
-    let file = build(source, kind).unwrap();
-    let text = text_of(&file, Options::default());
-    assert!(
-        build(&text, kind).unwrap() == file,
-        "the round trip differs:\n{text}"
-    );
+    let text = text_for(source, kind);
     assert!(
         build(&grown(&text), kind).unwrap() == build(&grown(source), kind).unwrap(),
         "the edit differs:\n{text}"

@@ -1,6 +1,6 @@
 //! Each kind of reference, and the pins of those that cannot be followed.
 
-use crate::{ROOM, build, follows_an_edit, grown, kernel, text_of};
+use crate::{ROOM, build, follows_an_edit, grown, kernel, text_for, text_of};
 use wavesmith_object::FileKind::{Loadable, Relocatable};
 
 #[test]
@@ -257,7 +257,7 @@ fn a_copied_sequence_needs_its_own_label() {
     let body = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, table@rel32@lo+4\ns_addc_u32 s5, s5, table@rel32@hi+12
         s_load_dword s0, s[4:5], 0\ns_endpgm";
     let source = kernel("gfx900", body) + ".data\ntable: .long 1\n";
-    let text = text_of(&build(&source, Loadable).unwrap(), Default::default());
+    let text = text_for(&source, Loadable);
     let sequence = &text[text.find("\ts_getpc").unwrap()..text.find("\ts_load").unwrap()];
     let label = sequence.lines().nth(1).unwrap();
     let edited = |copy: &str, before: bool| {
@@ -288,10 +288,6 @@ fn a_copied_sequence_needs_its_own_label() {
         error.contains(&format!("`{}` is not defined", label.trim_end_matches(':'))),
         "{error}"
     );
-}
-
-fn text_for(source: &str, kind: wavesmith_object::FileKind) -> String {
-    text_of(&build(source, kind).unwrap(), Default::default())
 }
 
 const TABLE_ADDRESS: &str = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, table@rel32@lo+4-BEFORE

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use wavesmith_flow::Placed;
 use wavesmith_isa::{Counter, File, Flow, Inst, Registers, Role};
 
+use crate::sites::groups::gives_up_vgprs;
+
 /// One 32-bit register.
 pub(super) type Register = (File, u16);
-
-use crate::sites::groups::gives_up_vgprs;
 
 const SCC: Register = (File::Scc, 0);
 
