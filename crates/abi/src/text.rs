@@ -2,50 +2,21 @@
 
 use crate::{Error, Result};
 
-const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+pub(crate) use wavesmith_text::decimal::{push as push_decimal, push_signed};
 
 #[inline]
 pub(crate) fn push_str(out: &mut Vec<u8>, text: &str) {
     out.extend_from_slice(text.as_bytes());
 }
 
-#[inline]
-pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
-    match value {
-        ..10 => out.push(b'0' + value as u8),
-        _ => push_digits::<10>(out, value),
-    }
-}
-
-pub(crate) fn push_signed(out: &mut Vec<u8>, value: i64) {
-    if value < 0 {
-        out.push(b'-');
-    }
-    push_decimal(out, value.unsigned_abs());
-}
-
 pub(crate) fn push_hex(out: &mut Vec<u8>, value: u64) {
     push_str(out, "0x");
-    push_digits::<16>(out, value);
-}
-
-fn push_digits<const RADIX: u64>(out: &mut Vec<u8>, mut value: u64) {
-    let start = out.len();
-    loop {
-        out.push(HEX_DIGITS[(value % RADIX) as usize]);
-        value /= RADIX;
-        if value == 0 {
-            return out[start..].reverse();
-        }
-    }
+    wavesmith_text::hex::push_lower(out, value, 0);
 }
 
 pub(crate) fn push_hex_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    for byte in bytes {
-        out.extend([
-            HEX_DIGITS[usize::from(byte >> 4)],
-            HEX_DIGITS[usize::from(byte & 15)],
-        ]);
+    for &byte in bytes {
+        wavesmith_text::hex::push_lower(out, byte.into(), 2);
     }
 }
 

@@ -3,9 +3,24 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use wavesmith_text::FloatFormat;
+use wavesmith_text::{ByteClass, FloatFormat, decimal};
 
 use crate::diagnostic::{Error, Help, Result, error, shown};
+
+/// What a name is made of. It does not start with a digit or `?`.
+const NAME: ByteClass<7> = ByteClass([
+    (b'a', b'z'),
+    (b'A', b'Z'),
+    (b'0', b'9'),
+    (b'_', b'_'),
+    (b'.', b'.'),
+    (b'$', b'$'),
+    (b'?', b'?'),
+]);
+const SPACE: ByteClass<1> = ByteClass([(b' ', b' ')]);
+const LINE_FEED: ByteClass<1> = ByteClass([(b'\n', b'\n')]);
+/// What ends a run of bytes in a string that stand for themselves.
+const SPECIAL_IN_STRING: ByteClass<3> = ByteClass([(b'"', b'"'), (b'\\', b'\\'), (b'\n', b'\n')]);
 
 const STARTS_NAME: u8 = 1;
 const IN_NAME: u8 = 2;
@@ -15,9 +30,9 @@ static CLASSES: [u8; 256] = {
     let mut index = 0;
     while index < 256 {
         classes[index] = match index as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'$' => STARTS_NAME | IN_NAME,
+            byte if !NAME.contains(byte) => 0,
             b'0'..=b'9' | b'?' => IN_NAME,
-            _ => 0,
+            _ => STARTS_NAME | IN_NAME,
         };
         index += 1;
     }
@@ -50,6 +65,11 @@ pub fn in_name(byte: u8) -> bool {
 #[inline(always)]
 pub fn is_blank(byte: u8) -> bool {
     byte == b' ' || byte == b'\t'
+}
+
+#[inline]
+pub fn has_capitals(text: &[u8]) -> bool {
+    ByteClass([(b'A', b'Z')]).find(text) < text.len()
 }
 
 /// Reading past the end gives line feeds, so a text needs no final one.
@@ -116,21 +136,16 @@ impl<'t> Cursor<'t> {
                 return byte;
             }
             self.at += 1;
+            // Compilers line up their comments with long runs of spaces.
             if self.peek() == b' ' {
-                self.skip_spaces();
+                self.at += SPACE.span(self.unread());
             }
         }
     }
 
-    /// Compilers line up their comments with long runs of spaces, which this passes eight at a time.
-    fn skip_spaces(&mut self) {
-        while let Some(&bytes) = self.text[self.at..].first_chunk() {
-            let others = u64::from_le_bytes(bytes) ^ u64::from_le_bytes([b' '; 8]);
-            self.at += others.trailing_zeros() as usize / 8;
-            if others != 0 {
-                return;
-            }
-        }
+    #[inline(always)]
+    fn unread(&self) -> &'t [u8] {
+        self.text.get(self.at..).unwrap_or_default()
     }
 
     /// Skips blanks and gives the offset after them.
@@ -177,10 +192,9 @@ impl<'t> Cursor<'t> {
     }
 
     /// The offset of the line feed that ends this line, or of the end of the text.
-    #[inline]
+    #[inline(always)]
     pub fn line_end(&self) -> usize {
-        let at = self.at.min(self.text.len());
-        memchr::memchr(b'\n', &self.text[at..]).map_or(self.text.len(), |length| at + length)
+        self.at.min(self.text.len()) + LINE_FEED.find(self.unread())
     }
 
     #[inline(always)]
@@ -196,7 +210,7 @@ impl<'t> Cursor<'t> {
     pub fn word(&mut self) -> Word<'t> {
         let start = self.at.min(self.text.len());
         let rest = &self.text[start..];
-        let length = rest.iter().take_while(|&&byte| in_name(byte)).count();
+        let length = NAME.span(rest);
         self.at += length;
         Word {
             text: &rest[..length],
@@ -222,6 +236,7 @@ impl<'t> Cursor<'t> {
         let open = self.at;
         self.at += 1;
         loop {
+            self.at += SPECIAL_IN_STRING.find(self.unread());
             match self.peek() {
                 b'"' => break,
                 b'\n' => return Err(error(open..self.at, "this string has no closing quote")),
@@ -238,13 +253,21 @@ impl<'t> Cursor<'t> {
 
     /// A string, with its escapes turned into bytes.
     pub fn string(&mut self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.append_string(&mut bytes).map(|()| bytes)
+    }
+
+    /// The same, at the end of `bytes`.
+    pub fn append_string(&mut self, bytes: &mut Vec<u8>) -> Result {
         let raw = self.quoted()?;
         let mut inner = Cursor::new(&self.text[..raw.span().end], raw.start);
-        let mut bytes = Vec::with_capacity(raw.text.len());
+        let plain = SPECIAL_IN_STRING.find(&self.text[raw.start..]);
+        bytes.extend_from_slice(&raw.text[..plain]);
+        inner.at += plain;
         while !inner.is_done() {
             bytes.push(inner.character()?);
         }
-        Ok(bytes)
+        Ok(())
     }
 
     /// One byte of a string, or one escape.
@@ -302,6 +325,13 @@ impl<'t> Cursor<'t> {
             [b'0', b'x', digit, ..] if digit.is_ascii_hexdigit() => {
                 self.at += 2;
                 self.digits::<16>(15)
+            }
+            _ if let Some(&bytes) = self.text[self.at..].first_chunk()
+                && let (value, length @ ..8) = decimal::read(bytes)
+                && (bytes[0] != b'0') | (length == 1) =>
+            {
+                self.at += length;
+                value as i64
             }
             [b'0', ..] => self.digits::<10>(1),
             _ => self.digits::<10>(18),
@@ -494,22 +524,4 @@ impl Real<'_> {
         let hexadecimal = bits.map(|bits| f32::from_bits(bits as u32));
         hexadecimal.or(self.0.parse().ok()).unwrap_or_default()
     }
-}
-
-/// Appends a number in decimal.
-pub fn push_decimal(out: &mut Vec<u8>, value: i64) {
-    let mut digits = [0; 20];
-    let (mut at, mut rest) = (digits.len(), value.unsigned_abs());
-    loop {
-        at -= 1;
-        digits[at] = b'0' + (rest % 10) as u8;
-        rest /= 10;
-        if rest == 0 {
-            break;
-        }
-    }
-    if value < 0 {
-        out.push(b'-');
-    }
-    out.extend_from_slice(&digits[at..]);
 }

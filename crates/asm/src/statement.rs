@@ -14,7 +14,7 @@ use crate::source::input::{Buffer, Kind, MOST_SUGGESTIONS, Text};
 pub enum Opens {
     Assignment,
     /// With its row of the table, if it has one.
-    Directive(Option<Directive>),
+    Directive(Option<&'static Directive>),
     Instruction,
 }
 

@@ -133,7 +133,7 @@ pub struct Symbols {
     by_name: HashTable<Entry>,
     hasher: RandomState,
     pub numeric: HashMap<u64, NumericLabel>,
-    temporaries: i64,
+    temporaries: u64,
     /// How often a name that had a value was given another.
     pub changes: u64,
 }
@@ -142,8 +142,11 @@ impl Symbols {
     #[inline(always)]
     fn hash(&self, name: &[u8]) -> u32 {
         let mut hasher = self.hasher.build_hasher();
-        hasher.write(name);
-        hasher.finish() as u32
+        // Compilers number their labels. Those that differ in the last digit alone get places side by side, so that the
+        // table is read in order; their top bits still tell them apart.
+        let (last, stem) = name.split_last().unwrap_or((&0, name));
+        hasher.write(stem);
+        (hasher.finish() as u32).wrapping_add(u32::from(*last).wrapping_mul(1 << 25 | 1))
     }
 
     #[inline(always)]
@@ -160,6 +163,7 @@ impl Symbols {
     }
 
     /// Adds a name that is not in the table.
+    #[inline]
     pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
         let (id, hash) = (
             self.push(name, definition, Presence::Unlisted),
@@ -176,7 +180,7 @@ impl Symbols {
         while name.is_empty() || self.find(&name).is_some() {
             name.clear();
             name.extend_from_slice(b".Ltmp");
-            crate::scan::push_decimal(&mut name, self.temporaries);
+            wavesmith_text::decimal::push(&mut name, self.temporaries);
             self.temporaries += 1;
         }
         self.push(&name, definition, Presence::Anonymous)

@@ -1,6 +1,8 @@
 //! Kernel descriptors as `.amdhsa_kernel` blocks, where a block gives back the same bytes and symbols.
 
-use foldhash::HashSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::labels::Label;
 use crate::names::{LabelKind, Names};
@@ -19,8 +21,11 @@ const CACHE_LINE: u64 = 128;
 pub(crate) struct Block {
     kernel: SymbolId,
     /// The lines between the opening and the closing directive.
-    fields: Vec<u8>,
+    fields: Arc<[u8]>,
 }
+
+/// The lines of the descriptors so far, by their bytes without the entry offset. Many kernels have the same.
+type Printed = HashMap<[u8; SIZE as usize], Arc<[u8]>>;
 
 pub(crate) struct Entry {
     pub descriptor: Descriptor,
@@ -38,7 +43,7 @@ pub(crate) struct Descriptors {
 
 impl Descriptors {
     pub fn new(program: &Program, names: &Names, version: Option<u8>) -> Descriptors {
-        let mut all = Descriptors::default();
+        let (mut all, mut printed) = (Descriptors::default(), Printed::default());
         for &descriptor in program.descriptors() {
             if all.entries.last().is_some_and(|last| {
                 last.descriptor
@@ -48,7 +53,7 @@ impl Descriptors {
             }) {
                 continue;
             }
-            let block = block(program, names, &descriptor, version);
+            let block = block(program, names, &descriptor, version, &mut printed);
             if let Ok(block) = &block {
                 all.defined.insert(descriptor.symbol);
                 // The block gives the descriptor the kernel's visibility, and only then makes a default kernel protected.
@@ -108,15 +113,22 @@ fn block(
     names: &Names,
     descriptor: &Descriptor,
     version: Option<u8>,
+    printed: &mut Printed,
 ) -> Result<Block, String> {
     let version = version
         .filter(|&version| version >= 3)
         .ok_or("only code object v3 and later for HSA have the directive")?;
-    let (settings, mut fields) = (decode(program, descriptor), Vec::new());
-    let printed = settings
-        .ok_or("it is cut short")?
-        .print(version, &mut fields);
-    printed.map_err(|error| error.message)?;
+    let settings = decode(program, descriptor).ok_or("it is cut short")?;
+    let mut key = settings.to_bytes();
+    key[KernelDescriptor::ENTRY_OFFSET..][..8].fill(0);
+    let fields = match printed.get(&key) {
+        Some(fields) => fields.clone(),
+        None => {
+            let mut lines = Vec::with_capacity(2048);
+            (settings.print(version, &mut lines)).map_err(|error| error.message)?;
+            printed.entry(key).or_insert(lines.into()).clone()
+        }
+    };
     let symbol = program.image().symbol(descriptor.symbol);
     if symbol.size != SIZE
         || symbol.kind != STT_OBJECT

@@ -1,5 +1,7 @@
 //! Chooses what to call a place: a symbol of the file where that means the same, else a label made from its address.
 
+use foldhash::HashMap;
+
 use crate::text::{Text, is_plain};
 use wavesmith_isa::Op;
 use wavesmith_object::SymbolId;
@@ -30,6 +32,8 @@ pub(crate) struct Names<'a> {
     program: &'a Program<'a>,
     /// Every symbol of the file that is in a section, by place and then with the most telling first.
     symbols: Vec<(Location, SymbolId)>,
+    /// The first of `symbols` at each place.
+    firsts: HashMap<Location, usize>,
     /// The text is to follow that of another file, so its labels must differ from those.
     is_addition: bool,
 }
@@ -48,30 +52,35 @@ impl<'a> Names<'a> {
             })
             .collect();
         symbols.sort_unstable_by_key(|&(at, id)| (at, image.symbol(id).kind == STT_NOTYPE, id));
+        let places = symbols.iter().enumerate().rev();
         Names {
             program,
+            firsts: places.map(|(index, &(at, _))| (at, index)).collect(),
             symbols,
             is_addition,
         }
     }
 
     pub fn symbols_at(&self, at: Location) -> impl Iterator<Item = SymbolId> {
-        let rest = &self.symbols[self.symbols.partition_point(|&(place, _)| place < at)..];
+        let rest = self
+            .firsts
+            .get(&at)
+            .map_or(&[][..], |&first| &self.symbols[first..]);
         rest.iter()
             .take_while(move |&&(place, _)| place == at)
             .map(|&(_, id)| id)
     }
 
     pub fn symbol_for(&self, at: Location, naming: Naming) -> Option<&'a str> {
+        if naming == Naming::Unnamed {
+            return None;
+        }
         let mut symbols = self
             .symbols_at(at)
             .map(|id| self.program.image().symbol(id));
-        let found = symbols.find(|symbol| match naming {
-            Naming::Unnamed => false,
-            Naming::Local => symbol.is_local() && is_plain(&symbol.name),
-            Naming::Bound => {
-                (symbol.is_local() || symbol.visibility != STV_DEFAULT) && is_plain(&symbol.name)
-            }
+        let found = symbols.find(|symbol| {
+            let is_bound = naming == Naming::Bound && symbol.visibility != STV_DEFAULT;
+            (symbol.is_local() || is_bound) && is_plain(&symbol.name)
         });
         found.map(|symbol| &*symbol.name)
     }

@@ -1,6 +1,16 @@
 //! Appends numbers, names and strings to a buffer, without the formatting machinery.
 
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
+use wavesmith_text::{ByteClass, decimal, hex};
+
+/// What a name without quotes is made of.
+const PLAIN: ByteClass<6> = ByteClass([
+    (b'a', b'z'),
+    (b'A', b'Z'),
+    (b'0', b'9'),
+    (b'_', b'_'),
+    (b'.', b'.'),
+    (b'$', b'$'),
+]);
 
 /// Each method returns the buffer, so that a line reads in order.
 pub(crate) trait Text {
@@ -24,26 +34,15 @@ impl Text for Vec<u8> {
         self
     }
 
-    fn decimal(&mut self, mut value: u64) -> &mut Self {
-        let mut digits = [0; 20];
-        let count = value.checked_ilog10().unwrap_or(0) as usize + 1;
-        for digit in digits[..count].iter_mut().rev() {
-            *digit = b'0' + (value % 10) as u8;
-            value /= 10;
-        }
-        self.put(&digits[..count])
+    #[inline]
+    fn decimal(&mut self, value: u64) -> &mut Self {
+        decimal::push(self, value);
+        self
     }
 
     #[inline]
     fn hex(&mut self, value: u64, width: u32) -> &mut Self {
-        let count = (64 - value.leading_zeros()).div_ceil(4).max(width).max(1);
-        let mut digits = [0; 16];
-        for (index, digit) in digits[..count as usize].iter_mut().rev().enumerate() {
-            *digit = DIGITS[(value >> (4 * index) & 15) as usize];
-        }
-        // A copy of fixed size takes no call.
-        let end = self.len() + count as usize;
-        self.put(digits).truncate(end);
+        hex::push_lower(self, value, width as usize);
         self
     }
 
@@ -68,8 +67,10 @@ impl Text for Vec<u8> {
     }
 
     fn quoted(&mut self, bytes: &[u8]) -> &mut Self {
-        self.push(b'"');
-        for &byte in bytes {
+        const ITSELF: ByteClass<3> = ByteClass([(b' ', b'!'), (b'#', b'['), (b']', b'~')]);
+        let (front, rest) = bytes.split_at(ITSELF.span(bytes));
+        self.put("\"").put(front);
+        for &byte in rest {
             match byte {
                 b'"' | b'\\' => self.extend([b'\\', byte]),
                 b'\n' => self.extend(b"\\n"),
@@ -100,10 +101,7 @@ impl Text for Vec<u8> {
 
 /// Whether a name can stand in an operand as it is.
 pub(crate) fn is_plain(name: &str) -> bool {
-    // Without an early exit this runs many bytes at a time, which matters for the long names of templates.
-    let allowed = name.bytes().fold(true, |all, byte| {
-        all & (byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'$'))
-    });
+    let allowed = PLAIN.span(name.as_bytes()) == name.len();
     let starts_well = matches!(name.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] | [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_', ..]);
     allowed && starts_well && !is_operand_word(name)
 }

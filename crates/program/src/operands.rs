@@ -6,8 +6,6 @@ use wavesmith_isa::{File, Inst, Role};
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Operands {
     pub destination: Option<u16>,
-    /// In the order of [`Inst::sources`].
-    pub sources: [Option<u16>; 2],
     /// The pair that holds a memory address.
     pub base: Option<u16>,
     reads: u128,
@@ -37,12 +35,16 @@ impl Operands {
                 _ => {}
             }
         });
+        operands
+    }
+
+    /// The first two of [`Inst::sources`], if they are scalar registers.
+    pub fn sources(inst: &Inst) -> [Option<u16>; 2] {
         let [a, b, _] = inst.sources();
-        operands.sources = [a, b].map(|source| {
+        [a, b].map(|source| {
             let registers = source?.registers()?;
             (registers.file == File::Scalar).then_some(registers.first)
-        });
-        operands
+        })
     }
 
     pub fn reads(&self, register: u16) -> bool {
@@ -53,9 +55,9 @@ impl Operands {
         self.writes >> (register & 127) & 1 == 1
     }
 
-    /// Whether it reads or writes any of the registers whose bits are set.
-    pub fn touches(&self, registers: u128) -> bool {
-        (self.reads | self.writes) & registers != 0
+    /// A bit for each register that it reads or writes.
+    pub fn touched(&self) -> u128 {
+        self.reads | self.writes
     }
 
     /// How many registers it reads.

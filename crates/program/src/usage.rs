@@ -190,7 +190,7 @@ impl Reading {
 
 /// Whether an indirect instruction whose destination is not known goes back to a caller.
 fn is_return(program: &Program, function: &Function, inst: &Inst) -> bool {
-    let through = Operands::of(inst).sources[0];
+    let through = Operands::sources(inst)[0];
     let entries = program.references.entries_in(function);
     // Hand-written code calls its own labels, and returns from them through any register.
     let fits = |&(at, link): &(Location, u16)| at.offset != function.entry || Some(link) == through;

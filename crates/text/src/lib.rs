@@ -1,10 +1,14 @@
-//! What several parsers need of text: its encoding, floating-point numbers, patterns, and suggestions for mistyped names.
+//! What several parsers need of text: its encoding, numbers, runs of bytes, patterns, and suggestions for mistyped names.
 
+mod class;
+pub mod decimal;
 mod decode;
 mod float;
+pub mod hex;
 mod nearest;
 mod wildcard;
 
+pub use class::ByteClass;
 pub use decode::decode;
 pub use float::FloatFormat;
 pub use nearest::nearest;

@@ -25,7 +25,15 @@ pub struct DescriptorBlock {
     failed: bool,
 }
 
-const _: () = assert!(ROW_COUNT <= 128);
+/// For each length of a name, one bit for each row whose directive has it.
+static BY_LENGTH: [u128; 64] = {
+    let (mut table, mut row) = ([0; 64], 0);
+    while row < ROW_COUNT {
+        table[ROWS[row].name.len()] |= (ROWS[row].is_directive() as u128) << row;
+        row += 1;
+    }
+    table
+};
 
 fn handle(row: usize) -> Field {
     let name = ROWS[row].name;
@@ -62,9 +70,13 @@ impl DescriptorBlock {
     pub fn field(&mut self, directive: &str) -> Result<Field> {
         let processor = self.descriptor.target.processor;
         let name = directive.strip_prefix(PREFIX).unwrap_or("");
-        let found = ROWS
-            .iter()
-            .position(|row| row.name == name && row.is_directive() && (row.gpus)(processor.facts));
+        let mut candidates = BY_LENGTH.get(name.len()).copied().unwrap_or(0);
+        let found = std::iter::from_fn(|| {
+            let row = (candidates != 0).then_some(candidates.trailing_zeros() as usize)?;
+            candidates &= candidates - 1;
+            Some(row)
+        })
+        .find(|&row| ROWS[row].name == name && (ROWS[row].gpus)(processor.facts));
         let result = match found {
             None => Err(self.unknown(directive)),
             Some(row) if self.seen >> row & 1 != 0 => Err(Error::new(format!(

@@ -137,7 +137,7 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub fn is_directive(&self) -> bool {
+    pub const fn is_directive(&self) -> bool {
         matches!(self.role, Role::Directive(..) | Role::Derived(_))
     }
 

@@ -1,21 +1,24 @@
 //! The three ways in which YAML writes a scalar: plain, quoted, and as an indented block.
 
+use wavesmith_text::ByteClass;
+
 use super::document::{Id, Span, Value};
 use super::yaml_read::{Parser, is_blank};
 use crate::Result;
 use crate::text::parse_digits;
 
 /// The bytes at which a plain scalar can end. All others are skipped without a second look.
-const MAY_END_PLAIN: [bool; 256] = {
-    let mut table = [false; 256];
-    let bytes = b"\0\n\r:#;/,[]{}";
-    let mut index = 0;
-    while index < bytes.len() {
-        table[bytes[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
+const MAY_END_PLAIN: ByteClass<9> = ByteClass([
+    (0, b'\r'),
+    (b'#', b'#'),
+    (b',', b','),
+    (b'/', b'/'),
+    (b':', b';'),
+    (b'[', b'['),
+    (b']', b']'),
+    (b'{', b'{'),
+    (b'}', b'}'),
+]);
 
 fn is_flow_punctuation(byte: u8) -> bool {
     matches!(byte, b',' | b'[' | b']' | b'{' | b'}')
@@ -35,10 +38,7 @@ impl Parser<'_> {
         let start = self.at;
         let mut at = start;
         loop {
-            at += self.text[at..]
-                .iter()
-                .position(|&byte| MAY_END_PLAIN[usize::from(byte)])
-                .unwrap_or(self.text.len() - at);
+            at += MAY_END_PLAIN.find(&self.text[at..]);
             let ends = match self.byte(at) {
                 0 | b'\n' | b'\r' => true,
                 b':' => {
@@ -47,7 +47,7 @@ impl Parser<'_> {
                 }
                 b'#' => at == start || is_blank(self.text[at - 1]),
                 b';' | b'/' => self.at_source_comment(at),
-                _ => in_flow,
+                byte => in_flow && is_flow_punctuation(byte),
             };
             if ends {
                 break;

@@ -6,7 +6,7 @@ use wavesmith_object::{RelocationKind, SectionId};
 use super::files::Strings;
 use super::{CODE_UNIT, Writer};
 use crate::diagnostic::{Help, Result, error};
-use crate::scan::Cursor;
+use crate::scan::{Cursor, in_name};
 use crate::unit::Unit;
 use crate::{LineRow, SourceMap};
 
@@ -72,12 +72,18 @@ struct Sequence {
 
 impl Unit<'_, '_> {
     /// A plain number: the operands of `.loc` have only blanks between them, so they cannot be expressions.
+    #[inline(always)]
     pub(super) fn loc_number(&mut self, cursor: &mut Cursor, what: &str) -> Result<u32> {
         if !cursor.next_byte().is_ascii_digit() {
             return Err(cursor.expected(what));
         }
         let start = cursor.at;
-        u32::try_from(cursor.integer()?)
+        let mut number = cursor.short_integer() as u128;
+        if in_name(cursor.peek()) {
+            cursor.at = start;
+            number = cursor.integer()?;
+        }
+        u32::try_from(number)
             .map_err(|_| error(start..cursor.at, format!("{what} does not fit 32 bits")))
     }
 

@@ -23,7 +23,7 @@ const CODE_UNIT: u64 = 4;
 pub struct Lines {
     version: u8,
     /// `-g` is in force: every instruction gets a row for its own line.
-    describes_source: bool,
+    pub describes_source: bool,
     files: files::Files,
     /// The latest `.loc`, and whether it still waits for its instruction.
     loc: line::Loc,
@@ -43,11 +43,6 @@ impl Lines {
             rows: Vec::new(),
             labels: Vec::new(),
         }
-    }
-
-    #[inline(always)]
-    pub fn wants_row(&self) -> bool {
-        self.pending | self.describes_source
     }
 
     /// A `.loc` does not carry over to another section.

@@ -20,34 +20,42 @@ impl Unit<'_, '_> {
         self.scope.sections.out().data.extend_from_slice(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn integers(&mut self, cursor: &mut Cursor, size: u8) -> Result {
-        self.list(cursor, |this, cursor| {
-            if !this.scope.printer.is_listing() && this.plain_integers(cursor, size) {
-                return Ok(());
+        self.list(
+            cursor,
+            #[inline(always)]
+            |this, cursor| match !this.scope.printer.is_listing()
+                && this.plain_integers(cursor, size)
+            {
+                true => Ok(()),
+                false => this.integer(cursor, size),
+            },
+        )
+    }
+
+    fn integer(&mut self, cursor: &mut Cursor, size: u8) -> Result {
+        let start = cursor.start();
+        let value = self.scope.parse_expression(cursor, false)?;
+        let number = match value {
+            Value::Constant(number) => fitting(number, size, start..cursor.at)?,
+            Value::Late(expression) => {
+                let site = self.input.site(start);
+                self.add_fixup(
+                    self.scope.sections.here(),
+                    Field::Data(size),
+                    expression,
+                    site,
+                );
+                0
             }
-            let start = cursor.start();
-            let value = this.scope.parse_expression(cursor, false)?;
-            let number = match value {
-                Value::Constant(number) => fitting(number, size, start..cursor.at)?,
-                Value::Late(expression) => {
-                    let site = this.input.site(start);
-                    this.add_fixup(
-                        this.scope.sections.here(),
-                        Field::Data(size),
-                        expression,
-                        site,
-                    );
-                    0
-                }
-            };
-            if this.scope.printer.is_listing() {
-                let text = this.scope.text_of(value);
-                this.scope.printer.integer(size, &text);
-            }
-            this.emit(&number.to_le_bytes()[..size.into()]);
-            Ok(())
-        })
+        };
+        if self.scope.printer.is_listing() {
+            let text = self.scope.text_of(value);
+            self.scope.printer.integer(size, &text);
+        }
+        self.emit(&number.to_le_bytes()[..size.into()]);
+        Ok(())
     }
 
     /// Stores the items at the cursor that are plain numbers which fit, as in a table. Returns whether the list
@@ -121,11 +129,13 @@ impl Unit<'_, '_> {
     }
 
     pub(super) fn string(&mut self, cursor: &mut Cursor, terminated: bool) -> Result {
-        self.emit(&cursor.string()?);
+        self.row_for_data();
+        let data = &mut self.scope.sections.out().data;
+        cursor.append_string(data)?;
         while !terminated && cursor.next_byte() == b'"' {
-            self.emit(&cursor.string()?);
+            cursor.append_string(data)?;
         }
-        self.emit(&[0][..terminated.into()]);
+        data.extend(terminated.then_some(0));
         Ok(())
     }
 

@@ -79,7 +79,7 @@ impl Kernels {
         self.block = Some(Box::new(Block {
             builder,
             opened: unit.input.site(directive.start),
-            fields: Vec::new(),
+            fields: Vec::with_capacity(64),
         }));
     }
 
@@ -269,7 +269,7 @@ impl Kernels {
         let note = cursor.trailing_note();
         either!(&mut block.builder, builder => {
             let set = number.map_or(Ok(()), |number| builder.set(field, number));
-            set.and_then(|()| builder.note(&note))
+            set.and_then(|()| if note.is_empty() { Ok(()) } else { builder.note(&note) })
         })
         .map_err(|reason| abi_error(span, reason))
     }

@@ -18,15 +18,20 @@ use wavesmith_abi::NoteDirective;
 
 use crate::assembler::Assembler;
 use crate::diagnostic::{Error, Help, Result, suggestion};
-use crate::scan::{Cursor, Word};
+use crate::scan::{Cursor, Word, has_capitals};
 use crate::source::input::Switch;
 use crate::unit::Unit;
 
 impl Assembler<'_, '_> {
     /// A statement whose first word starts with a dot and is no macro.
-    #[inline]
-    pub fn directive(&mut self, cursor: &mut Cursor, name: Word, row: Option<Directive>) -> Result {
-        let Some(directive) = row else {
+    #[inline(always)]
+    pub fn directive(
+        &mut self,
+        cursor: &mut Cursor,
+        name: Word,
+        row: Option<&Directive>,
+    ) -> Result {
+        let Some(&directive) = row else {
             let is_declared = self.declarations.is_in_kernel() && !self.kernels.is_in_block();
             if is_declared && name.text.starts_with(b".amdhsa_") {
                 return self.declarations.field(&mut self.unit, cursor, name);
@@ -52,6 +57,7 @@ impl Assembler<'_, '_> {
         cursor.expect_end()
     }
 
+    #[inline(never)]
     fn rarer_directive(&mut self, cursor: &mut Cursor, name: Word, directive: Directive) -> Result {
         match directive {
             Directive::Macro => self.macros.define(&mut self.unit, cursor, name),
@@ -157,9 +163,10 @@ impl Assembler<'_, '_> {
     }
 
     /// The directives that are not in the table: those of blocks, call frames and metadata.
+    #[inline(never)]
     fn other_directive(&mut self, cursor: &mut Cursor, name: Word) -> Result {
         let mut lower = std::borrow::Cow::from(std::str::from_utf8(name.text).unwrap_or_default());
-        if name.text.iter().any(u8::is_ascii_uppercase) {
+        if has_capitals(name.text) {
             lower.to_mut().make_ascii_lowercase();
         }
         if let Some(directive) = NoteDirective::named(&lower) {

@@ -208,15 +208,15 @@ impl Unit<'_, '_> {
         let (mut attributes, mut has_type) = (Attributes::usual_for(&key.name), false);
         if described {
             attributes = Attributes::implied_by(&key.name);
-            let rest = { *cursor }.rest().text;
-            let bare = rest == b"\"\"";
-            has_type = rest.contains(&b',');
+            let start = cursor.start();
             comdat = self.section_details(cursor, &mut key, &mut attributes)?;
-            described = !bare;
+            let details = cursor.text[start..cursor.at].trim_ascii_end();
+            (described, has_type) = (details != b"\"\"", details.contains(&b','));
         }
         cursor.expect_end()?;
-        let is_new = self.scope.sections.find(&key).is_none();
+        let count = self.scope.sections.all.len();
         let index = self.section(key, attributes, name.start);
+        let is_new = index == count;
         if push {
             self.scope
                 .sections
@@ -329,6 +329,7 @@ fn section_name<'t>(cursor: &mut Cursor<'t>) -> Result<Word<'t>> {
         return cursor.quoted();
     }
     let start = cursor.at;
+    cursor.word();
     while !is_blank(cursor.peek()) && cursor.peek() != b',' && !cursor.at_end() {
         cursor.at += 1;
     }

@@ -7,6 +7,7 @@ use wavesmith_object::elf::{
 use super::conditional::Test;
 use crate::declaration::{Declares, File};
 use crate::macros::Nesting;
+use crate::scan::has_capitals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Directive {
@@ -113,9 +114,9 @@ macro_rules! directives {
         pub const NAMES: &[&[u8]] = &[$($($name),+),*];
 
         #[inline]
-        fn named_exactly(name: &[u8]) -> Option<Directive> {
+        fn named_exactly(name: &[u8]) -> Option<&'static Directive> {
             match name {
-                $($($name)|+ => Some($directive),)*
+                $($($name)|+ => Some(&const { $directive }),)*
                 _ => None,
             }
         }
@@ -244,9 +245,9 @@ impl Directive {
     }
 
     #[inline]
-    pub fn named(name: &[u8]) -> Option<Directive> {
-        let has_capitals = || name.iter().any(u8::is_ascii_uppercase);
-        let in_lower_case = || has_capitals().then(|| named_exactly(&name.to_ascii_lowercase()))?;
+    pub fn named(name: &[u8]) -> Option<&'static Directive> {
+        let in_lower_case =
+            || has_capitals(name).then(|| named_exactly(&name.to_ascii_lowercase()))?;
         named_exactly(name).or_else(in_lower_case)
     }
 }

@@ -1,8 +1,9 @@
 //! Prints an expression as LLVM's listings do.
 
 use super::{Binary, Node, Unary, Value};
-use crate::scan::{in_name, push_decimal, starts_name};
+use crate::scan::{in_name, starts_name};
 use crate::scope::Scope;
+use wavesmith_text::decimal;
 
 /// The text of an operand, and what it is at the top.
 struct Printed {
@@ -37,7 +38,7 @@ impl Scope<'_> {
         for node in self.expressions.nodes(expression) {
             let mut text = Vec::new();
             match node {
-                Node::Constant(constant) => push_decimal(&mut text, constant),
+                Node::Constant(constant) => decimal::push_signed(&mut text, constant),
                 Node::Symbol(symbol, specifier) => {
                     push_name(&mut text, self.symbols.name(symbol));
                     if let Some(specifier) = specifier {

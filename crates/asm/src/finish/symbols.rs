@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use wavesmith_object::elf::{STB_GLOBAL, STB_LOCAL};
-use wavesmith_object::{Group, GroupId, SymbolSection, name_text};
+use wavesmith_object::elf::{SHF_MERGE, STB_GLOBAL, STB_LOCAL};
+use wavesmith_object::{Group, GroupId, LayoutNotes, SymbolSection, name_text};
 
 use super::Builder;
 use crate::expr::Problem;
@@ -58,13 +58,23 @@ impl Builder<'_, '_, '_> {
     pub(super) fn write_symbols(&mut self, significant: Option<Vec<SymbolId>>) {
         self.resolve_aliases();
         self.numbers = vec![None; self.scope.symbols.count()];
-        self.image.symbols.reserve(self.scope.symbols.count());
+        let names_labels = self.options.source_map || self.image.notes != LayoutNotes::default();
         for symbol in self.scope.symbols.ids() {
             let entry = &self.scope.symbols[symbol];
             let has_no_entry = match entry.definition {
                 // Another name for an undefined symbol: relocations name that one.
                 Definition::Alias(_) | Definition::Broken => true,
                 Definition::Undefined => self.scope.symbols.is_temporary(symbol),
+                // Compilers make more of these than of all others. A relocation adds the one that it needs.
+                Definition::Label(position) if !names_labels && entry.is_local() => {
+                    let (name, sections) = (self.scope.symbols.name(symbol), &self.scope.sections);
+                    (name.starts_with(b".Ltmp") || name.starts_with(b".Ldebug_"))
+                        && sections.all[sections[position.part].section]
+                            .attributes
+                            .flags
+                            & SHF_MERGE
+                            == 0
+                }
                 _ => false,
             };
             if entry.presence == Presence::Listed && !has_no_entry {

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use wavesmith_isa::{Inst, Isa, RegisterEnds};
+use wavesmith_text::ByteClass;
 
 use crate::macros::Tokens;
 use crate::symbols::Symbols;
@@ -133,7 +134,8 @@ impl Memo {
 /// The text up to the end of the line or a comment; `None` if it is long, or has a note or a division.
 #[inline(always)]
 fn without_comment(text: &[u8]) -> Option<&[u8]> {
-    let length = memchr::memchr3(b'\n', b';', b'/', &text[..text.len().min(LONGEST)])?;
+    const ENDS: ByteClass<3> = ByteClass([(b'\n', b'\n'), (b';', b';'), (b'/', b'/')]);
+    let length = Some(ENDS.find(text)).filter(|&length| length < LONGEST)?;
     match text[length..] {
         [b';', b'@', ..] => None,
         [b'\n' | b';', ..] | [b'/', b'/', ..] => Some(&text[..length]),

@@ -58,6 +58,7 @@ impl Instructions {
         {
             cursor.at = mnemonic.start + usize::from(known.end);
             unit.scope.machine.note_registers(known.registers);
+            unit.row_for_data();
             unit.scope.sections.out().push_instruction(&known.inst);
             return Ok(());
         }
@@ -96,6 +97,7 @@ impl Instructions {
                 symbols,
             );
         }
+        unit.row_for_data();
         unit.scope.sections.out().push_instruction(&inst);
         Ok(())
     }
@@ -180,7 +182,7 @@ impl Instructions {
 impl Unit<'_, '_> {
     #[inline(always)]
     fn watches_instructions(&self) -> bool {
-        self.options.source_map | self.scope.printer.is_listing() | self.lines.wants_row()
+        self.options.source_map | self.scope.printer.is_listing() | self.lines.describes_source
     }
 
     /// Warns once for each section. After a gap, the offset is not known yet.

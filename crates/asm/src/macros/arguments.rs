@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::Macro;
 use crate::diagnostic::{Help, Result, error, shown, suggestion};
-use crate::scan::{Cursor, in_name, is_blank, push_decimal, starts_name};
+use crate::scan::{Cursor, in_name, is_blank, starts_name};
 use crate::scope::Scope;
+use wavesmith_text::decimal;
 
 /// The text of each argument, in one buffer.
 #[derive(Default)]
@@ -129,7 +130,7 @@ impl Arguments {
         let given = match cursor.next_byte() {
             b'%' if alternate => {
                 cursor.at += 1;
-                push_decimal(out, scope.constant(cursor)?);
+                decimal::push_signed(out, scope.constant(cursor)?);
                 true
             }
             b'<' if alternate && bracketed_argument(cursor, out) => true,

@@ -8,8 +8,9 @@ use super::arguments::Arguments;
 use super::tokens::LineId;
 use crate::diagnostic::shown;
 use crate::directives::Directive;
-use crate::scan::{Cursor, in_name, push_decimal};
+use crate::scan::{Cursor, in_name};
 use crate::source::input::{Buffer, Input, Origin, Text};
+use wavesmith_text::decimal;
 
 enum Content {
     Text(Range<u32>),
@@ -239,11 +240,11 @@ impl Template {
                 Content::Text(range) => &body.bytes[range.start as usize..range.end as usize],
                 Content::Parameter(index) => filling.arguments.get(filling.first + index),
                 Content::Expansions => {
-                    push_decimal(&mut out.bytes, filling.expansions as i64);
+                    decimal::push(&mut out.bytes, filling.expansions);
                     continue;
                 }
                 Content::Round => {
-                    push_decimal(&mut out.bytes, filling.round as i64);
+                    decimal::push(&mut out.bytes, filling.round);
                     continue;
                 }
             };

@@ -45,10 +45,12 @@ impl<'a> Cursor<'a> {
         self.at >= self.data.len()
     }
 
+    #[cold]
     pub fn error(&self, problem: impl std::fmt::Display) -> Error {
         Error::new(self.section, format!("{problem} at offset {:#x}", self.at))
     }
 
+    #[inline]
     pub fn bytes(&mut self, count: u64) -> Result<&'a [u8]> {
         let bytes = self
             .data
@@ -75,26 +77,28 @@ impl<'a> Cursor<'a> {
         &self.data[from..self.at]
     }
 
+    #[inline]
     pub fn byte(&mut self) -> Result<u8> {
         Ok(self.bytes(1)?[0])
     }
 
+    #[inline]
     pub fn fixed(&mut self, size: usize) -> Result<Field> {
         if !(1..=8).contains(&size) {
             return Err(self.error(format_args!("a number is said to have {size} bytes")));
         }
         let at = self.at;
-        let mut value = [0; 8];
-        value[..size].copy_from_slice(self.bytes(size as u64)?);
+        let bytes = self.bytes(size as u64)?.iter().rev();
         Ok(Field {
             section: self.section,
             at,
             size,
-            value: u64::from_le_bytes(value),
+            value: bytes.fold(0, |value, &byte| value << 8 | u64::from(byte)),
             is_leb128: false,
         })
     }
 
+    #[inline]
     pub fn uleb(&mut self) -> Result<Field> {
         let at = self.at;
         let mut value = 0;

@@ -55,10 +55,15 @@ impl Edits {
     }
 
     /// Stores a value in a field, which changes its size if it is a LEB128 number.
+    #[inline]
     pub fn set(&mut self, field: Field, value: u64) -> Result<()> {
-        if value == field.value {
-            return Ok(());
+        match value == field.value {
+            true => Ok(()),
+            false => self.change(field, value),
         }
+    }
+
+    fn change(&mut self, field: Field, value: u64) -> Result<()> {
         let mut bytes = Vec::new();
         if field.is_leb128 {
             push_uleb(&mut bytes, value);

@@ -1,5 +1,7 @@
 //! Range lists and location lists, in their forms before and since DWARF 5.
 
+use std::mem::replace;
+
 use super::cursor::{Cursor, Field};
 use super::units::Unit;
 use super::{Edge, Moved, Remapper, reordered};
@@ -62,7 +64,11 @@ impl<'a> Remapper<'a, '_> {
     pub(super) fn list(&mut self, section: SectionKind, offset: usize, unit: &Unit) -> Result<()> {
         let mut list = self.cursor(section, offset);
         let mut base = unit.base;
-        while self.visited.insert((section as u8, list.at)) {
+        self.visited[section as usize].resize(list.end() + 1, false);
+        while !replace(
+            &mut self.visited[section as usize][list.at.min(list.end())],
+            true,
+        ) {
             let more = match section {
                 SectionKind::Loc | SectionKind::Ranges => {
                     self.pair_entry(&mut list, &mut base, unit)?

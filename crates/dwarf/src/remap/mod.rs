@@ -7,8 +7,6 @@ mod line_program;
 mod lists;
 mod units;
 
-use foldhash::HashSet;
-
 pub use edits::Rewritten;
 
 use crate::{Error, Result, SectionKind, Sections};
@@ -43,7 +41,7 @@ pub fn remap(
         sections,
         map,
         edits: Edits::default(),
-        visited: HashSet::default(),
+        visited: Default::default(),
     };
     remapper.units()?;
     remapper.address_tables()?;
@@ -60,8 +58,8 @@ struct Remapper<'a, 'm> {
     sections: &'a Sections<'a>,
     map: &'m mut dyn FnMut(u64, Edge) -> Option<u64>,
     edits: Edits,
-    /// The list entries that are done, since lists may share them.
-    visited: HashSet<(u8, usize)>,
+    /// For each section, whether a list entry that is done starts at an offset. Lists may share entries.
+    visited: [Vec<bool>; crate::SECTIONS.len()],
 }
 
 impl<'a> Remapper<'a, '_> {

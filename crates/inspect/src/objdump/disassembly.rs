@@ -15,7 +15,8 @@ use super::lines::SourceLines;
 use super::memo::Memo;
 use super::relocations::Described;
 use super::tables::printable;
-use super::{Dump, Result, hex};
+use super::{Dump, Result};
+use wavesmith_text::hex;
 
 /// Where the comment with the address and the words starts, counting the tab as one.
 pub(super) const COMMENT_COLUMN: usize = 60;

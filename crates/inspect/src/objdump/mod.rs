@@ -1,7 +1,6 @@
 //! The text of `llvm-objdump`: tables of a code object, and its listing.
 
 mod disassembly;
-mod hex;
 mod labels;
 mod lines;
 mod memo;

@@ -5,7 +5,8 @@ use std::io::Write;
 use wavesmith_object::elf::*;
 use wavesmith_object::{ElfFile, ElfSection, ElfSymbol};
 
-use super::{Dump, Result, hex};
+use super::{Dump, Result};
+use wavesmith_text::hex;
 
 /// In a relocatable object a symbol's value counts from its section.
 pub(super) fn address_of(file: &ElfFile, symbol: &ElfSymbol) -> u64 {

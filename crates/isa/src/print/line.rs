@@ -113,12 +113,8 @@ impl<'a> Line<'a> {
 
     #[inline]
     pub fn hex(&mut self, value: u64) {
-        let length = (value | 1).ilog2() as usize / 4 + 1;
-        let mut digits = *b"0x0000000000000000";
-        for (index, digit) in digits[2..2 + length].iter_mut().rev().enumerate() {
-            *digit = b"0123456789abcdef"[(value >> (4 * index) & 15) as usize];
-        }
-        self.fixed(&digits, 2 + length);
+        self.str("0x");
+        wavesmith_text::hex::push_lower(self.out, value, 0);
     }
 
     /// `name(value)`

@@ -6,14 +6,15 @@
 //! Compilers use the same registers for other things on other paths, and read them where any value will do. So
 //! arithmetic alone pins nothing: its result must be used as an address.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::Slot;
 use crate::operands::Operands;
 use crate::scan::Scan;
 use crate::{Function, Location, Pin, Program, References};
 use wavesmith_flow::RegisterSet;
-use wavesmith_isa::{Access, Class, File, Flow, Inst, Op, Registers, Role, scalar};
+use wavesmith_isa::{Access, Class, File, Flow, Inst, Op, Registers, Repeats, Role, scalar};
+use wavesmith_target::WaveSize;
 
 /// Where the calling convention puts the return address.
 pub(crate) const USUAL_LINK: u16 = 30;
@@ -126,12 +127,18 @@ pub(crate) fn find_entries(references: &mut References, scans: &[Scan]) -> Vec<u
 
 /// The pins for a program whose other references are known. `scans` has one entry for each function.
 pub(crate) fn pins(program: &Program, scans: &[Scan], unknown_links: &[u16]) -> Vec<Pin> {
-    let mut pins = Vec::new();
+    let (mut pins, mut touched) = (Vec::new(), [None, None]);
+    let code_size = program.functions.iter().map(|it| it.end - it.start).sum();
     for (function, scan) in program.functions.iter().zip(scans) {
         let entries = program.references.entries_in(function);
         let deals_in_addresses =
             scan.jumps_indirectly || !scan.calls.is_empty() || !entries.is_empty();
-        if deals_in_addresses && !is_plain(program, function, scan, unknown_links) {
+        if !deals_in_addresses {
+            continue;
+        }
+        let touched = touched[usize::from(function.wave_size == WaveSize::Wave64)]
+            .get_or_insert_with(|| Repeats::new(code_size, None));
+        if !is_plain(program, function, scan, unknown_links, touched) {
             let tracker = Tracker {
                 program,
                 function,
@@ -150,14 +157,17 @@ pub(crate) fn pins(program: &Program, scans: &[Scan], unknown_links: &[u16]) -> 
 }
 
 /// Whether a function only calls known places and returns, and does nothing else with a return address or a function's.
-/// Most compiled code is like that, and is spared the analysis.
-fn is_plain(program: &Program, function: &Function, scan: &Scan, unknown_links: &[u16]) -> bool {
+/// Most compiled code is like that, and is spared the analysis. `touched` has the scalar registers of recent instructions.
+fn is_plain(
+    program: &Program,
+    function: &Function,
+    scan: &Scan,
+    unknown_links: &[u16],
+    touched: &mut Repeats<Option<u128>>,
+) -> bool {
     let references = &program.references;
-    let called: HashSet<Location> = references
-        .jumps_in(function.range())
-        .iter()
-        .map(|it| it.to)
-        .collect();
+    let jumps = references.jumps_in(function.range()).iter();
+    let called: HashSet<Location> = jumps.map(|it| it.to).collect();
     let targets = references
         .fields_in(function.range())
         .iter()
@@ -176,22 +186,36 @@ fn is_plain(program: &Program, function: &Function, scan: &Scan, unknown_links: 
         .chain(unknown_links.iter().copied());
     let links = (incoming.chain(scan.calls.iter().map(|call| call.link)))
         .fold(0, |all, link| all | mask(link));
-    // Those past the numbered SGPRs are not in an instruction's ends.
-    let lowest = if links >> 100 == 0 {
-        links.trailing_zeros() as u16
-    } else {
+    // Instructions use the registers past the numbered SGPRs without naming them.
+    if links >> 100 != 0 {
         return false;
-    };
-    program.instructions(function).all(|(offset, inst)| {
-        let is_indirect = matches!(inst.flow(), Flow::IndirectJump | Flow::IndirectCall);
-        if is_indirect && references.jumps_from(function.at(offset)).is_empty() {
-            return Operands::of(&inst).sources[0].is_some_and(|source| links & mask(source) != 0);
+    }
+    let (isa, mut items, mut is_plain) = (program.isa(function), program.items(function), true);
+    let mut visit = |offset, code: &[u8]| {
+        if let Some((&Some(registers), size)) = touched.find(code) {
+            is_plain &= registers & links == 0;
+            return Some(size);
         }
-        // An instruction that names no link register cannot read or change one.
-        inst.flow() != Flow::Next
-            || inst.register_ends().sgpr <= lowest
-            || !Operands::of(&inst).touches(links)
-    })
+        let inst = &isa.decode(code).ok()?;
+        match inst.flow() {
+            Flow::IndirectJump | Flow::IndirectCall
+                if references.jumps_from(function.at(offset)).is_empty() =>
+            {
+                is_plain &= Operands::sources(inst)[0].is_some_and(|it| links & mask(it) != 0);
+            }
+            Flow::Next => {
+                let registers = Operands::of(inst).touched();
+                is_plain &= registers & links == 0;
+                if let Some(slot) = touched.slot_for(inst) {
+                    *slot = Some(registers);
+                }
+            }
+            _ => {}
+        }
+        Some(inst.size())
+    };
+    while items.visit_code(&mut visit).is_some() {}
+    is_plain
 }
 
 struct Tracker<'a> {
@@ -289,7 +313,7 @@ impl Tracker<'_> {
             }
             Class::VectorAlu if inst.op() == Op::WriteLane => {
                 if let Some(slot) = accesses.iter().find(is_vgpr).and_then(lane) {
-                    let source = Operands::of(inst).sources[0];
+                    let source = Operands::sources(inst)[0];
                     state.set(slot, source.and_then(|it| state.get(Slot::Scalar(it))));
                 }
                 for access in accesses.iter().filter(is_vgpr) {

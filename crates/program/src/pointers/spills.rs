@@ -9,22 +9,17 @@ use wavesmith_isa::{File, Inst, Op};
 impl Step<'_> {
     /// Applies an instruction to the spilled values. If it is a spill or a reload, and so needs no other handling, this
     /// returns what it leaves in its scalar destination.
-    pub fn spill(
-        &mut self,
-        site: Location,
-        inst: &Inst,
-        operands: &Operands,
-    ) -> Option<Option<Value>> {
-        let written = self
-            .state
-            .get(operands.sources[0])
+    pub fn spill(&mut self, site: Location, inst: &Inst) -> Option<Option<Value>> {
+        let written = (inst.op() == Op::WriteLane)
+            .then(|| self.state.get(Operands::sources(inst)[0]))
+            .flatten()
             .filter(|&value| self.is_unsettled(value));
         let any_spilled = self
             .state
             .registers
             .iter()
             .any(|(slot, _)| slot.scalar().is_none());
-        if !any_spilled && (written.is_none() || inst.op() != Op::WriteLane) {
+        if !any_spilled && written.is_none() {
             return None;
         }
         // Only the control flow tells which registers are meant after `s_set_vgpr_msb`.

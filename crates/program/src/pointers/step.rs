@@ -94,8 +94,8 @@ impl<'a> Step<'a> {
         {
             result = Some(Value::Pc(end));
         } else if inst.op() == Op::AddPc {
-            self.add_to_pc(site, inst, &operands);
-        } else if let Some(restored) = self.spill(site, inst, &operands) {
+            self.add_to_pc(site, inst);
+        } else if let Some(restored) = self.spill(site, inst) {
             result = restored;
         } else if self.state.read_by(&operands).next().is_some() {
             result = self.consume(site, inst, &operands);
@@ -118,7 +118,8 @@ impl<'a> Step<'a> {
 
     /// Handles an instruction that reads an address, and returns what it leaves in its destination.
     fn consume(&mut self, site: Location, inst: &Inst, operands: &Operands) -> Option<Value> {
-        let sources = operands.sources.map(|register| self.state.get(register));
+        let registers = Operands::sources(inst);
+        let sources = registers.map(|register| self.state.get(register));
         if let Some(base) = self.state.get(operands.base) {
             return self.access_memory(site, inst, operands, base);
         }
@@ -129,7 +130,7 @@ impl<'a> Step<'a> {
             {
                 self.jump(site, value);
                 // The registers of a long branch are scratch from here on.
-                let spent = operands.sources[0].filter(|_| inst.flow() == Flow::IndirectJump);
+                let spent = registers[0].filter(|_| inst.flow() == Flow::IndirectJump);
                 self.state
                     .registers
                     .retain(|&(slot, _)| Some(slot) != spent.map(Slot::Scalar));
@@ -194,10 +195,10 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn add_to_pc(&mut self, site: Location, inst: &Inst, operands: &Operands) {
+    fn add_to_pc(&mut self, site: Location, inst: &Inst) {
         let next = site.with_offset(site.offset + inst.size() as u64);
         let value = match (
-            self.state.get(operands.sources[0]),
+            self.state.get(Operands::sources(inst)[0]),
             self.constants.source(site.offset, inst, 0),
         ) {
             (Some(Value::Entry { table, size }), _) => Some(Value::Case {

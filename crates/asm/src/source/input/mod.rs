@@ -311,7 +311,7 @@ impl<'a, 'o> Input<'a, 'o> {
             let line = cursor.at;
             if cursor.next_byte() == b'.' {
                 let word = cursor.word();
-                if let Some(directive) = Directive::named(word.text) {
+                if let Some(&directive) = Directive::named(word.text) {
                     return Ok(Some((directive, word, line)));
                 }
             }

@@ -1,4 +1,4 @@
-//! Hexadecimal for the listing's inner loop, sixteen digits at a time.
+//! Hexadecimal for the inner loops of listings, sixteen digits at a time.
 
 /// The distance from the character after `9` to the letter for ten.
 const UPPER: u8 = b'A' - b':';
@@ -44,7 +44,7 @@ fn portable_digits(value: u64, letters: u8) -> [u8; 16] {
 
 /// Two little-endian words, each after a blank.
 #[inline(always)]
-pub(super) fn two_words(bytes: [u8; 8]) -> [u8; 18] {
+pub fn two_words(bytes: [u8; 8]) -> [u8; 18] {
     let digits = digits(u64::from_le_bytes(bytes).rotate_left(32), UPPER);
     let mut text = [b' '; 18];
     text[1..9].copy_from_slice(&digits[..8]);
@@ -65,12 +65,12 @@ fn push(out: &mut Vec<u8>, value: u64, width: usize, letters: u8) {
 }
 
 #[inline(always)]
-pub(super) fn push_upper(out: &mut Vec<u8>, value: u64, width: usize) {
+pub fn push_upper(out: &mut Vec<u8>, value: u64, width: usize) {
     push(out, value, width, UPPER);
 }
 
 #[inline]
-pub(super) fn push_lower(out: &mut Vec<u8>, value: u64, width: usize) {
+pub fn push_lower(out: &mut Vec<u8>, value: u64, width: usize) {
     push(out, value, width, LOWER);
 }
 
