@@ -162,13 +162,19 @@ pub(crate) fn content_of<'a>(section: &ElfSection<'a>) -> Section<'a> {
 impl<'a> Loaded<'a> {
     /// Dynamic relocations are left to `lift`.
     pub fn new(file: &ElfFile<'a>) -> Result<Self> {
+        let roles = roles(file);
+        let contents = roles
+            .iter()
+            .filter(|it| matches!(it, Role::Content(_)))
+            .count();
         let mut loaded = Self {
             image: Image::new(file.header),
-            roles: roles(file),
-            origins: Vec::new(),
+            roles,
+            origins: Vec::with_capacity(contents),
             symtab: Vec::new(),
             dynsym: Vec::new(),
         };
+        loaded.image.sections.reserve_exact(contents);
         for (section, role) in file.sections.iter().zip(&mut loaded.roles) {
             if let Role::Content(id) = role {
                 *id = loaded.image.add_section(content_of(section));
@@ -227,7 +233,9 @@ impl<'a> Loaded<'a> {
                 .map_or(Ok(Vec::new()), |table| file.symbols_in(table))
         };
         let (symtab, dynsym) = (read(Table::Symtab)?, read(Table::Dynsym)?);
-        self.image.symbols.reserve(symtab.len().max(dynsym.len()));
+        self.image
+            .symbols
+            .reserve_exact(symtab.len().max(dynsym.len()));
         self.symtab.reserve(symtab.len());
         self.dynsym.reserve(dynsym.len());
         for (index, symbol) in symtab.into_iter().enumerate() {
@@ -358,6 +366,10 @@ impl<'a> Loaded<'a> {
             ))
         })?;
         self.roles[table.index as usize] = Role::Relocations(id);
+        let relocations = &mut self.image.section_mut(id).relocations;
+        if relocations.is_empty() {
+            relocations.reserve_exact(table.relocations().len());
+        }
         for record in table.relocations() {
             let mut relocation = Relocation {
                 offset: record.offset,

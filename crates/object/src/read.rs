@@ -62,6 +62,7 @@ pub struct ElfSymbol<'a> {
     pub(crate) name_offset: u32,
 }
 
+#[inline]
 fn span(bytes: &[u8], offset: u64, size: u64, what: impl FnOnce() -> String) -> Result<&[u8]> {
     let end = u128::from(offset) + u128::from(size);
     if end > bytes.len() as u128 {
@@ -76,10 +77,33 @@ fn span(bytes: &[u8], offset: u64, size: u64, what: impl FnOnce() -> String) -> 
 }
 
 /// The NUL-terminated string at `offset` of a string table.
+#[inline]
 pub(crate) fn string_at(table: &[u8], offset: u32) -> Option<&[u8]> {
     match table.get(offset as usize..)? {
         [] if offset == 0 => Some(&[]),
         rest => Some(&rest[..memchr::memchr(0, rest)?]),
+    }
+}
+
+/// A string table. It is checked for UTF-8 as a whole, which is sooner done than name by name.
+#[derive(Clone, Copy)]
+struct NameTable<'a> {
+    bytes: &'a [u8],
+    /// Empty if the bytes are not UTF-8.
+    text: &'a str,
+}
+
+impl<'a> NameTable<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        let text = str::from_utf8(bytes).unwrap_or_default();
+        Self { bytes, text }
+    }
+
+    #[inline]
+    fn name_at(self, offset: u32) -> Option<Cow<'a, str>> {
+        let (bytes, start) = (string_at(self.bytes, offset)?, offset as usize);
+        let text = self.text.get(start..start + bytes.len());
+        Some(text.map_or_else(|| name_text(bytes), Cow::Borrowed))
     }
 }
 
@@ -183,14 +207,15 @@ impl<'a> ElfFile<'a> {
                 )));
             }
         };
+        let names = names.map(NameTable::new);
         let mut sections = Vec::with_capacity(headers.len());
         for (index, header) in (0..).zip(headers.iter().map(SectionHeader::from_bytes)) {
-            let name = names.map_or(Some(&[][..]), |names| string_at(names, header.name));
-            let name = name_text(name.ok_or_else(|| {
+            let name = names.map_or(Some("".into()), |names| names.name_at(header.name));
+            let name = name.ok_or_else(|| {
                 Error::malformed(format!(
                     "the name of section {index} lies outside the table of names"
                 ))
-            })?);
+            })?;
             let SectionHeader {
                 kind,
                 flags,
@@ -358,7 +383,7 @@ impl<'a> ElfFile<'a> {
 
     /// The symbols of one table, by their index (the null symbol included).
     pub fn symbols_in(&self, table: &ElfSection<'a>) -> Result<Vec<ElfSymbol<'a>>> {
-        let names = self.linked_section(table)?.data;
+        let names = NameTable::new(self.linked_section(table)?.data);
         let wide = self
             .sections
             .iter()
@@ -369,7 +394,8 @@ impl<'a> ElfFile<'a> {
         for (index, record) in records.iter().map(SymbolRecord::from_bytes).enumerate() {
             let bad =
                 |what: &str| Error::malformed(format!("symbol {index} of `{}` {what}", table.name));
-            let name = string_at(names, record.name)
+            let name = names
+                .name_at(record.name)
                 .ok_or_else(|| bad("has its name outside the string table"))?;
             let section = match record.section {
                 SHN_XINDEX => Some(u32::from_le_bytes(
@@ -384,7 +410,7 @@ impl<'a> ElfFile<'a> {
                 return Err(bad("is in a section that does not exist"));
             }
             symbols.push(ElfSymbol {
-                name: name_text(name),
+                name,
                 value: record.value,
                 size: record.size,
                 kind: record.info & 0xf,

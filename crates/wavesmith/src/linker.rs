@@ -1,5 +1,7 @@
 //! Relocatable objects to a loadable one.
 
+use std::borrow::Cow;
+
 pub use wavesmith_object::{BuildId, Strip};
 use wavesmith_object::{
     ElfFile, Image, LinkInput, LinkOptions, VersionScript, archive_members, needed_members,
@@ -80,10 +82,10 @@ impl Linker {
     }
 
     /// Links objects and static archives, each given with the name that errors call it by.
-    pub fn link(&self, objects: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Result<Vec<u8>> {
+    pub fn link<'a>(&self, objects: &'a [(impl AsRef<str>, impl AsRef<[u8]>)]) -> Result<Vec<u8>> {
         let mut images = Vec::with_capacity(objects.len());
-        let (mut names, mut optional) = (Vec::new(), Vec::new());
-        let mut add = |name: String, bytes, is_optional| {
+        let (mut names, mut optional) = (Vec::with_capacity(objects.len()), Vec::new());
+        let mut add = |name: Cow<'a, str>, bytes, is_optional| {
             let mut image = Image::read(bytes).map_err(|error| Error::new(error).about(&name))?;
             self.exports.apply(&mut image);
             images.push(image);
@@ -94,13 +96,17 @@ impl Linker {
         for (name, bytes) in objects {
             let (name, bytes) = (name.as_ref(), bytes.as_ref());
             let Some(members) = archive_members(bytes) else {
-                add(name.to_owned(), bytes, false)?;
+                add(name.into(), bytes, false)?;
                 continue;
             };
             let is_optional = !self.whole_archives.iter().any(|whole| whole == name);
             for member in members.map_err(|error| Error::new(error).about(name))? {
                 if !is_optional || ElfFile::is_code_object(member.data) {
-                    add(format!("{name}({})", member.name), member.data, is_optional)?;
+                    add(
+                        format!("{name}({})", member.name).into(),
+                        member.data,
+                        is_optional,
+                    )?;
                 }
             }
         }

@@ -21,15 +21,10 @@ use crate::{FileKind, Image, LayoutNotes, RelocationTarget, SectionId, Symbol, S
 const LABEL: &str = ".Lat_";
 
 fn label(address: u64) -> String {
-    let digits = (address.max(1).ilog2() / 4 + 1) as usize;
-    let mut name = String::with_capacity(LABEL.len() + digits);
-    name.push_str(LABEL);
-    name.extend(
-        (0..digits)
-            .rev()
-            .map(|digit| char::from(b"0123456789abcdef"[(address >> (4 * digit)) as usize & 15])),
-    );
-    name
+    let mut name = Vec::with_capacity(LABEL.len() + 16);
+    name.extend_from_slice(LABEL.as_bytes());
+    wavesmith_text::hex::push_lower(&mut name, address, 0);
+    String::from_utf8(name).unwrap_or_default()
 }
 
 fn labelled_address(symbol: &Symbol) -> Option<u64> {
@@ -169,9 +164,16 @@ pub(crate) fn mark(
     let extents = extents_of(image, &addresses);
     let frames = relocated.id(SectionKind::EhFrame);
     let frames_address = frames.map_or(0, |id| addresses[id.index()]);
-    let mut named = Vec::new();
+    let (mut named, mut last) = (Vec::new(), &extents[..0]);
     let mut record = |address, edge| {
-        named.push((address, extent_at(&extents, address, edge)?.section?));
+        // Most addresses lie between the same two starts as the one before.
+        if !matches!(last, [own, next] if own.start < address && address < next.start) {
+            let after = extents.partition_point(|extent| extent.start < address);
+            last = &extents[after.saturating_sub(1)..extents.len().min(after + 1)];
+        }
+        let is_start = last.last().is_some_and(|next| next.start == address);
+        let near = if is_start { &extents[..] } else { last };
+        named.push((address, extent_at(near, address, edge)?.section?));
         Some(address)
     };
     remap(
@@ -184,7 +186,7 @@ pub(crate) fn mark(
     )
     .map_err(|error| format!("its debug information cannot follow the code ({error})"))?;
     let debug_sections: Vec<SectionId> = relocated.0.iter().map(|&(_, id, _)| id).collect();
-    named.sort_unstable();
+    named.sort_unstable_by_key(|&(address, id)| u128::from(address) << 32 | u128::from(id.0));
     named.dedup();
 
     let keys = section_keys(image);

@@ -18,16 +18,34 @@ fn compare_from_the_end(a: &[u8], b: &[u8]) -> Ordering {
     a.iter().rev().cmp(b.iter().rev())
 }
 
+/// The eight bytes that end `depth` bytes before the end of a name, as a number that orders them from the last one.
+fn ending(name: &[u8], depth: usize) -> u64 {
+    let front = &name[..name.len().saturating_sub(depth)];
+    match front.last_chunk() {
+        Some(&bytes) => u64::from_le_bytes(bytes),
+        None => (front.iter()).fold(0, |key, &byte| key >> 8 | u64::from(byte) << 56),
+    }
+}
+
 /// The indices of the names by falling reversed bytes, so that a name comes just after those that end with it.
+/// Mangled names have long endings in common, so they are sorted by eight bytes at a time, and ties by the next eight.
 fn by_ending(names: &[&[u8]], named: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
-    let mut all = names.concat();
-    all.reverse();
-    let mut rest = &all[..];
-    let reversed = |name: &&[u8]| rest.split_off(rest.len() - name.len()..);
-    let reversed: Vec<_> = names.iter().map(reversed).collect();
-    let mut order: Vec<_> = named.collect();
-    order.sort_by_key(|&index| reversed[index]);
-    order.into_iter().rev()
+    let mut order: Vec<(u64, usize)> = named.map(|index| (0, index)).collect();
+    let mut ties = vec![(0..order.len(), 0)];
+    while let Some((range, depth)) = ties.pop() {
+        let (mut start, tied) = (range.start, &mut order[range]);
+        for (key, index) in &mut *tied {
+            *key = ending(names[*index], depth);
+        }
+        tied.sort_unstable_by_key(|&(key, _)| key);
+        for run in tied.chunk_by(|a, b| a.0 == b.0) {
+            if run.len() > 1 && run[0].0 != 0 {
+                ties.push((start..start + run.len(), depth + 8));
+            }
+            start += run.len();
+        }
+    }
+    order.into_iter().rev().map(|(_, index)| index)
 }
 
 impl StringTable {
@@ -112,6 +130,21 @@ impl StringTable {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn names_are_sorted_by_their_endings() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut name = |_| -> Vec<u8> {
+            let letter = |_| if random.u8(..8) == 0 { b'b' } else { b'a' };
+            let letters: Vec<u8> = (0..30).map(letter).collect();
+            letters[random.usize(..30)..].to_vec()
+        };
+        let names: Vec<_> = (0..500).map(&mut name).collect();
+        let mut names: Vec<&[u8]> = names.iter().map(Vec::as_slice).collect();
+        let sorted: Vec<_> = by_ending(&names, 0..500).map(|it| names[it]).collect();
+        names.sort_by(|a, b| compare_from_the_end(b, a));
+        assert_eq!(sorted, names);
+    }
 
     #[test]
     fn each_style_places_every_name() {

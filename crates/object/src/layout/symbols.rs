@@ -276,19 +276,22 @@ impl<'a> Symbols<'a> {
     /// The order of assemblers up to LLVM 12.
     pub fn by_name(&self) -> Vec<usize> {
         let mut order = self.listed();
-        order.sort_by_key(|&index| {
-            let entry = &self.entries[index];
-            (
-                entry.key == DYNAMIC_SYMBOL,
-                entry.kind != STT_FILE,
-                !entry.is_plain_local(),
-                entry.is_undefined(),
-                entry.kind == STT_SECTION,
-                entry.name,
-                &entry.key,
-            )
-        });
+        order.sort_by_key(|&index| self.name_rank(index));
         order
+    }
+
+    /// What [`Self::by_name`] sorts by.
+    pub fn name_rank(&self, index: usize) -> impl Ord {
+        let entry = &self.entries[index];
+        (
+            entry.key == DYNAMIC_SYMBOL,
+            entry.kind != STT_FILE,
+            !entry.is_plain_local(),
+            entry.is_undefined(),
+            entry.kind == STT_SECTION,
+            entry.name,
+            &entry.key,
+        )
     }
 
     /// For each entry named `NAME.SUFFIX`, such as a kernel's descriptor, the entry `NAME` and the suffix.
@@ -413,10 +416,18 @@ impl<'a> Symbols<'a> {
             .collect();
         if parts.table(Table::GnuHash).is_some() {
             let buckets = GnuShape::new(self.hashed_count(), &job.notes.style).buckets;
-            order.sort_by_cached_key(|&index| {
-                self.is_hashed(index)
-                    .then(|| gnu_hash(self.entries[index].name) % buckets)
-            });
+            let bucket = |index: usize| match self.is_hashed(index) {
+                true => u64::from(gnu_hash(self.entries[index].name) % buckets) + 1,
+                false => 0,
+            };
+            // With the position in its low half, one number sorts much sooner than a pair.
+            let keys = order
+                .iter()
+                .zip(0..)
+                .map(|(&index, position)| bucket(index) << 32 | position);
+            let mut keys: Vec<u64> = keys.collect();
+            keys.sort_unstable();
+            order = keys.iter().map(|&key| order[key as u32 as usize]).collect();
         }
         order
     }

@@ -288,7 +288,10 @@ impl<'a> Comparison<'_, 'a> {
             &symbols.by_address(&plan.parts, &companions, &notes.suffixes),
             &met,
         );
+        // Each name that comes before its predecessor takes a cut, and counting those is cheaper than sorting.
+        let falls = |pair: &&[usize]| symbols.name_rank(pair[0]) > symbols.name_rank(pair[1]);
         if order.len() > met.len() / 8
+            && met.windows(2).filter(falls).nth(order.len() - 1).is_none()
             && let by_name = cuts(&symbols.by_name(), &met)
             && by_name.len() < order.len()
         {

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::LinkInput;
+use super::per_input::PerInput;
 use super::pieces::is_frames;
 use super::symbols::{narrower, strength};
 use crate::elf::*;
@@ -33,7 +34,7 @@ fn is_root(section: &Section) -> bool {
             .any(has_name)
 }
 
-fn globals<'a>(inputs: &[LinkInput<'a>], kept: &[Vec<bool>]) -> HashMap<&'a str, Global> {
+fn globals<'a>(inputs: &[LinkInput<'a>], kept: &PerInput<bool>) -> HashMap<&'a str, Global> {
     let mut globals: HashMap<&str, Global> = HashMap::default();
     for (number, input) in inputs.iter().enumerate() {
         for symbol in input.image.symbols.iter().filter(|it| !it.is_local()) {
@@ -54,7 +55,7 @@ fn globals<'a>(inputs: &[LinkInput<'a>], kept: &[Vec<bool>]) -> HashMap<&'a str,
 }
 
 /// Takes the unreachable sections out of those that are `kept`.
-pub(super) fn collect(inputs: &[LinkInput], kept: &mut [Vec<bool>]) {
+pub(super) fn collect(inputs: &[LinkInput], kept: &mut PerInput<bool>) {
     let globals = globals(inputs, kept);
     let is_exported = |it: &&Global| matches!(it.visibility, STV_DEFAULT | STV_PROTECTED);
     let mut pending: Vec<Key> = (globals
@@ -66,7 +67,7 @@ pub(super) fn collect(inputs: &[LinkInput], kept: &mut [Vec<bool>]) {
     let mut groups: HashMap<(usize, GroupId), Vec<Key>> = HashMap::default();
     let mut dependents: HashMap<Key, Vec<Key>> = HashMap::default();
     // The sections that go unless they are reached.
-    let mut doomed: Vec<Vec<bool>> = Vec::new();
+    let mut doomed = PerInput::for_sections(inputs, false);
     for (number, input) in inputs.iter().enumerate() {
         for (id, section) in input.image.sections_by_id() {
             let key = (number, id);
@@ -78,10 +79,10 @@ pub(super) fn collect(inputs: &[LinkInput], kept: &mut [Vec<bool>]) {
                 dependents.entry((number, other)).or_default().push(key);
             }
             pending.extend(is_root(section).then_some(key));
+            // Debug information and call frames stay, and keep nothing else.
+            doomed[number][id.index()] =
+                section.is_loaded() && !is_frames(section) || section.linked_to.is_some();
         }
-        // Debug information and call frames stay, and keep nothing else.
-        let may_go = |it: &Section| it.is_loaded() && !is_frames(it) || it.linked_to.is_some();
-        doomed.push(input.image.sections.iter().map(may_go).collect());
     }
     while let Some(key @ (number, id)) = pending.pop() {
         if !kept[number][id.index()] || !std::mem::take(&mut doomed[number][id.index()]) {
@@ -111,7 +112,7 @@ pub(super) fn collect(inputs: &[LinkInput], kept: &mut [Vec<bool>]) {
             }
         }
     }
-    for (kept, doomed) in kept.iter_mut().flatten().zip(doomed.into_iter().flatten()) {
-        *kept &= !doomed;
+    for (kept, doomed) in kept.all().iter_mut().zip(doomed.all()) {
+        *kept &= !*doomed;
     }
 }

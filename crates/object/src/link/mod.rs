@@ -4,6 +4,7 @@ mod archive;
 mod boundaries;
 mod collect;
 mod exports;
+mod per_input;
 mod pieces;
 mod sections;
 mod symbols;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
 
+use super::per_input::PerInput;
 use super::pieces::{PieceMap, Pool, is_frames, is_mergeable};
 use super::{LinkInput, LinkOptions, Strip};
 use crate::elf::*;
@@ -12,6 +13,8 @@ use crate::layout::MOST_PADDING;
 use crate::{Error, ErrorKind, Image, Result, Section, SectionId};
 
 const COMMENT: &str = ".comment";
+/// That of kernels. Room for wider gaps is taken only once they are known to be within the limit.
+const USUAL_ALIGN: u64 = 256;
 const SIGNATURE: &str = concat!("Linker: wavesmith ", env!("CARGO_PKG_VERSION"), "\0");
 
 /// A section named one of these, alone or with a dot and more after it, goes into the section of that name.
@@ -41,7 +44,7 @@ struct Home {
 }
 
 /// For each section of each input; `None` for one that was dropped.
-pub(super) struct Homes(Vec<Vec<Option<Home>>>);
+pub(super) struct Homes(PerInput<Option<Home>>);
 
 #[derive(Clone, Copy)]
 struct Member<'a> {
@@ -56,10 +59,10 @@ fn output_name(name: &str) -> &str {
 }
 
 /// Of the groups with one signature the first is kept.
-fn kept_sections(inputs: &[LinkInput], options: &LinkOptions) -> Vec<Vec<bool>> {
+fn kept_sections(inputs: &[LinkInput], options: &LinkOptions) -> PerInput<bool> {
     let mut signatures = HashSet::default();
-    let mut kept = Vec::with_capacity(inputs.len());
-    for LinkInput { image, .. } in inputs {
+    let mut kept = PerInput::for_sections(inputs, false);
+    for (number, LinkInput { image, .. }) in inputs.iter().enumerate() {
         let groups: Vec<bool> = image
             .groups
             .iter()
@@ -76,18 +79,10 @@ fn kept_sections(inputs: &[LinkInput], options: &LinkOptions) -> Vec<Vec<bool>> 
                 && !is_stripped
                 && section.group.is_none_or(|group| groups[group.index()])
         };
-        kept.push(
-            image
-                .sections
-                .iter()
-                .map(|section| {
-                    keeps(section)
-                        && section
-                            .linked_to
-                            .is_none_or(|other| keeps(image.section(other)))
-                })
-                .collect(),
-        );
+        for (kept, section) in kept[number].iter_mut().zip(&image.sections) {
+            let owner = section.linked_to.map(|other| image.section(other));
+            *kept = keeps(section) && owner.is_none_or(keeps);
+        }
     }
     if options.gc_sections {
         super::collect::collect(inputs, &mut kept);
@@ -134,7 +129,7 @@ fn append<'a>(
     };
     if output.kind == SHT_NOBITS {
         output.nobits_size = end;
-    } else if offset == 0 && data.len() as u64 == size {
+    } else if matches!(output.data, Cow::Borrowed([])) && data.len() as u64 == size {
         output.data = data;
     } else {
         let bytes = output.data.to_mut();
@@ -147,36 +142,28 @@ fn append<'a>(
 
 fn empty_output<'a>(name: &'a str, members: &[Member]) -> Section<'a> {
     let first = members[0].section;
-    let same = |field: fn(&Section) -> u64| {
-        members
-            .iter()
-            .all(|member| field(member.section) == field(first))
+    let mut output = Section {
+        entry_size: first.entry_size,
+        ..Section::new(name, first.kind, 0)
     };
-    let flags = members
-        .iter()
-        .fold(0, |flags, member| flags | member.section.flags)
-        & !SHF_GROUP;
-    Section {
-        align: members
-            .iter()
-            .map(|member| member.section.align)
-            .max()
-            .unwrap_or(1),
-        entry_size: if same(|section| section.entry_size) {
-            first.entry_size
-        } else {
-            0
-        },
-        ..Section::new(
-            name,
-            if same(|section| u64::from(section.kind)) {
-                first.kind
-            } else {
-                SHT_PROGBITS
-            },
-            flags,
-        )
+    let mut size = 0u64;
+    for Member { section, .. } in members {
+        output.flags |= section.flags & !SHF_GROUP;
+        output.align = output.align.max(section.align);
+        if section.entry_size != first.entry_size {
+            output.entry_size = 0;
+        }
+        if section.kind != first.kind {
+            output.kind = SHT_PROGBITS;
+        }
+        size =
+            size.next_multiple_of(section.align.clamp(1, USUAL_ALIGN)) + section.data.len() as u64;
     }
+    // One member is not copied.
+    if members.len() > 1 {
+        output.data = Cow::Owned(Vec::with_capacity(size as usize));
+    }
+    output
 }
 
 impl Homes {
@@ -209,12 +196,7 @@ impl Homes {
         }
         // lld's own sections come after those of the inputs, and it makes `.eh_frame` anew.
         outputs.sort_by_key(|(name, _)| *name == ".eh_frame");
-        let mut homes = Self(
-            inputs
-                .iter()
-                .map(|input| vec![None; input.image.sections.len()])
-                .collect(),
-        );
+        let mut homes = Self(PerInput::for_sections(inputs, None));
         let mut padding = 0;
         for (name, members) in &mut outputs {
             if matches!(*name, ".init_array" | ".fini_array") {
@@ -266,7 +248,7 @@ impl Homes {
     fn fill<'a>(
         &mut self,
         inputs: &[LinkInput],
-        kept: &[Vec<bool>],
+        kept: &PerInput<bool>,
         members: &[Member<'a>],
         id: SectionId,
         output: &mut Section<'a>,

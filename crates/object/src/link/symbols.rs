@@ -1,8 +1,9 @@
 //! Resolves the symbols of all inputs to one each.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::LinkInput;
+use super::per_input::PerInput;
 use super::sections::Homes;
 use crate::elf::*;
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
 
 pub(super) struct Resolved {
     /// For each symbol of each input, the output's; `None` for a local one that the output does not have.
-    ids: Vec<Vec<Option<SymbolId>>>,
+    ids: PerInput<Option<SymbolId>>,
     /// For each of the output's symbols, the input that it is from.
     pub files: Vec<u32>,
 }
@@ -35,16 +36,16 @@ pub(super) fn narrower(a: u8, b: u8) -> u8 {
     }
 }
 
-/// Which symbols the relocations of an input name, and which of them through the global offset table.
-fn uses(image: &Image) -> Vec<(bool, bool)> {
-    let mut uses = vec![(false, false); image.symbols.len()];
-    for relocation in image
-        .sections
-        .iter()
-        .flat_map(|section| &section.relocations)
-    {
-        if let Some(id) = relocation.target.symbol() {
-            uses[id.index()] = (true, uses[id.index()].1 || relocation.kind.uses_got());
+/// Which symbols the relocations of each input name, and which of them through the global offset table.
+fn uses(inputs: &[LinkInput]) -> PerInput<(bool, bool)> {
+    let mut uses = PerInput::for_symbols(inputs, (false, false));
+    for (number, input) in inputs.iter().enumerate() {
+        let sections = input.image.sections.iter();
+        for relocation in sections.flat_map(|section| &section.relocations) {
+            if let Some(id) = relocation.target.symbol() {
+                let (used, has_slot) = &mut uses[number][id.index()];
+                (*used, *has_slot) = (true, *has_slot || relocation.kind.uses_got());
+            }
         }
     }
     uses
@@ -69,24 +70,22 @@ impl Resolved {
         output: &mut Image<'a>,
     ) -> Result<Self> {
         let mut resolved = Self {
-            ids: inputs
-                .iter()
-                .map(|input| vec![None; input.image.symbols.len()])
-                .collect(),
+            ids: PerInput::for_symbols(inputs, None),
             files: Vec::new(),
         };
-        let uses: Vec<_> = inputs.iter().map(|input| uses(input.image)).collect();
+        let uses = uses(inputs);
+        let mut globals = 0;
         let is_private = |symbol: &Symbol| {
             symbol.temporary
                 || (symbol.is_local()
                     && !matches!(symbol.place, SymbolSection::Common | SymbolSection::Lds))
         };
         for (number, input) in inputs.iter().enumerate() {
-            for (id, symbol) in input
-                .image
-                .symbols_by_id()
-                .filter(|(_, symbol)| is_private(symbol))
-            {
+            for (id, symbol) in input.image.symbols_by_id() {
+                if !is_private(symbol) {
+                    globals += 1;
+                    continue;
+                }
                 let (used, has_slot) = uses[number][id.index()];
                 // An assembler keeps a `.L` label only so that the linker can find a mergeable constant.
                 let temporary = symbol.temporary
@@ -108,7 +107,8 @@ impl Resolved {
                 }
             }
         }
-        let mut by_name: HashMap<&str, SymbolId> = HashMap::default();
+        let mut by_name: HashMap<&str, SymbolId> = HashMap::with_capacity(globals);
+        output.symbols.reserve(globals);
         let mut errors = Vec::new();
         for (number, input) in inputs.iter().enumerate() {
             for (id, symbol) in input
