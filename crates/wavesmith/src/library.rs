@@ -188,9 +188,9 @@ impl Library {
         })
     }
 
-    fn visit_part<R: Send, E: From<Error>>(
-        &self,
-        part: &Part,
+    fn visit_part<'a, R: Send, E: From<Error>>(
+        &'a self,
+        part: &'a Part,
         selection: Selection,
         threads: Threads,
         work: &(dyn Fn(CodeObject) -> Result<R> + Sync),
@@ -202,11 +202,20 @@ impl Library {
             unpacked: OnceLock::new(),
         };
         let fits = |entry: &&Entry| selection.fits(entry.id, entry.target);
-        let entries: Vec<_> = open.entries()?.iter().filter(fits).collect();
-        let visit = |entry: &&Entry| open.fetch(entry, selection)?.map(work).transpose();
-        threads.for_each(&entries, visit, |result: Result<_>| {
-            result.transpose().map_or(Ok(()), &mut *consume)
-        })
+        let all = open.entries()?;
+        let mut chosen: Vec<_> = all.iter().filter(fits).map(Ok).collect();
+        if let Some(pattern) = selection.kernel {
+            let entries: Vec<_> = chosen.drain(..).flatten().collect();
+            let search = |&entry: &&'a Entry| Ok(open.defines(entry, pattern)?.then_some(entry));
+            threads.for_each(&entries, search, |found: Result<_>| {
+                chosen.extend(found.transpose());
+                Ok::<_, E>(())
+            })?;
+        }
+        // A few objects of a compressed bundle should not keep all of it in memory.
+        let copies = part.format == Format::CompressedBundle && 2 * chosen.len() < all.len();
+        let visit = |entry: &Result<&Entry>| work(open.fetch(entry.clone()?, copies)?);
+        threads.for_each(&chosen, visit, consume)
     }
 }
 
@@ -256,34 +265,29 @@ impl<'a> OpenPart<'a> {
         )
     }
 
-    /// The entry's code object, if it has the kernel that is asked for.
-    fn fetch(&self, entry: &Entry, selection: Selection) -> Result<Option<CodeObject>> {
-        if let Some(pattern) = selection.kernel {
-            let read = || self.object(entry, self.bytes_of(entry)?).function_names();
-            let names = entry
-                .functions
-                .get_or_init(read)
-                .as_ref()
-                .map_err(Error::clone)?;
-            if !names.iter().any(|name| name.matches(pattern)) {
-                return Ok(None);
-            }
-        }
+    /// Whether the entry has a function that matches `pattern`.
+    fn defines(&self, entry: &Entry, pattern: &str) -> Result<bool> {
+        let read = || self.object(entry, self.bytes_of(entry)?).function_names();
+        let names = entry.functions.get_or_init(read).as_ref();
+        Ok((names.map_err(Error::clone)?.iter()).any(|name| name.matches(pattern)))
+    }
+
+    /// The entry's code object, which has a copy of its bytes if that is asked for.
+    fn fetch(&self, entry: &Entry, copies: bool) -> Result<CodeObject> {
         let mut handed_out = entry
             .handed_out
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(object) = handed_out.upgrade() {
-            return Ok(Some(object));
+            return Ok(object);
         }
         let mut bytes = self.bytes_of(entry)?;
-        // A few objects of a compressed bundle should not keep all of it in memory.
-        if self.part.format == Format::CompressedBundle && selection.is_narrow() {
+        if copies {
             bytes = Bytes::copy_from_slice(&bytes);
         }
         let object = self.object(entry, bytes);
         *handed_out = object.downgrade();
-        Ok(Some(object))
+        Ok(object)
     }
 }
 

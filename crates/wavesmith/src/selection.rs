@@ -22,11 +22,6 @@ impl Selection<'_> {
         let is_served = |wanted| target.is_some_and(|found| serves(found, wanted));
         self.id.is_none_or(|wanted| wanted == id) && self.target.is_none_or(is_served)
     }
-
-    /// Whether there is any condition.
-    pub fn is_narrow(&self) -> bool {
-        self.target.is_some() || self.kernel.is_some() || self.id.is_some()
-    }
 }
 
 impl fmt::Display for Selection<'_> {
