@@ -7,9 +7,10 @@ use std::sync::Once;
 const HUGE_PAGE: usize = wavesmith::Allocator::HUGE_PAGE;
 /// The largest block that is kept for later when it is freed.
 const KEPT: usize = 8 << 20;
-/// Small enough to come from the heap, and not from a mapping of its own.
-const BLOCK: usize = KEPT - HUGE_PAGE / 2;
-const MOST_EXPECTED: usize = 64 << 20;
+/// The largest block that glibc ever takes from the heap, and not from a mapping of its own, less a margin.
+const LARGEST: usize = 30 << 20;
+/// Up to twice the largest freed block stays in the heap.
+const MOST_EXPECTED: usize = 2 * LARGEST;
 
 /// glibc hands freed blocks back to the system until it has seen a larger one freed, so each phase of a command would
 /// pay for its pages anew. This block is never touched.
@@ -21,15 +22,16 @@ pub(super) fn keep_freed_memory() {
 /// much as a hundred small ones, so this is for inputs that will need more. Pages that stay untouched cost nothing.
 pub(super) fn expect(bytes: usize) {
     static ONCE: Once = Once::new();
-    // The allocator asks for huge pages for a block of this size, and that advice outlives the block.
-    let advised = |_| black_box(Vec::<u8>::with_capacity(BLOCK));
     ONCE.call_once(|| {
-        let count = bytes.min(MOST_EXPECTED).div_ceil(BLOCK);
-        let mut blocks: Vec<_> = (0..count).map(advised).collect();
-        // A block after them keeps the heap from shrinking when they are freed.
-        if count > 1 {
-            std::mem::forget(black_box(Vec::<u8>::with_capacity(HUGE_PAGE / 8)));
+        // The allocator asks for huge pages for these blocks, and that advice outlives them. The page with a block's
+        // header stays small, so they are as few as can be.
+        let size = bytes.clamp(KEPT - HUGE_PAGE / 2, LARGEST);
+        if size >= KEPT {
+            drop(black_box(Vec::<u8>::with_capacity(size + HUGE_PAGE / 2)));
         }
+        let advised = |_| black_box(Vec::<u8>::with_capacity(size));
+        let count = bytes.min(MOST_EXPECTED).div_ceil(size);
+        let mut blocks: Vec<_> = (0..count).map(advised).collect();
         // What lies before the first huge page stays taken, so that the next allocation starts in that page.
         if let Some(first) = blocks.first_mut() {
             first.shrink_to(first.as_ptr().align_offset(HUGE_PAGE));

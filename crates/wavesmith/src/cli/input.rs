@@ -1,7 +1,7 @@
 //! Reads a file or standard input, mapping it when that is cheaper than copying.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
 use std::path::Path;
 
 use memmap2::Mmap;
@@ -14,8 +14,11 @@ const MAP_FROM: u64 = 128 << 10;
 
 /// Opens `path`, or standard input for `-`. The error names the file. No output replaces it by mistake.
 pub fn open(path: impl AsRef<Path>) -> Result<Input> {
-    let (input, found) = read(path.as_ref())?;
-    output::protect_open(path.as_ref(), &found);
+    let (input, size) = read(path.as_ref())?;
+    match size {
+        Some(size) => output::protect_with_size(path.as_ref(), size),
+        None => output::protect(path.as_ref()),
+    }
     Ok(input)
 }
 
@@ -24,32 +27,40 @@ pub fn unprotected(path: &Path) -> Result<Input> {
     read(path).map(|(input, _)| input)
 }
 
-fn read(path: &Path) -> Result<(Input, Metadata)> {
+/// Also gives the size of the file, unless it is a stream.
+fn read(path: &Path) -> Result<(Input, Option<u64>)> {
     let is_stdin = path.as_os_str() == "-";
     let (name, file) = match is_stdin {
         true => ("<stdin>".into(), output::as_file(io::stdin())),
         false => (path.to_string_lossy(), File::open(path)),
     };
     let unreadable = |error| Error::from(error).about(format_args!("cannot read {name}"));
-    let file = file.map_err(unreadable)?;
-    let found = file.metadata().map_err(unreadable)?;
-    if !is_stdin
-        && found.is_file()
-        && found.len() >= MAP_FROM
-        // SAFETY: the mapping is read-only, and our own outputs replace files by renaming, so they never
-        // change a mapped one. Another process must not rewrite an input while we read it, as with any linker.
-        && let Ok(map) = unsafe { Mmap::map(&file) }
-    {
-        super::heap::expect(map.len().saturating_mul(8));
-        return Ok((Input::new(&name, map), found));
+    let mut file = file.map_err(unreadable)?;
+    // Seeking tells the size in half the time that the metadata take, which matters when there are thousands of files.
+    if !is_stdin && let Ok(size @ 1..) = file.seek(SeekFrom::End(0)) {
+        if let Some(input) = whole(&name, &file, size) {
+            return Ok((input, Some(size)));
+        }
+        file.rewind().map_err(unreadable)?;
     }
-    // A file that has the size that it states is read in one call, which matters when there are thousands.
-    if !is_stdin && found.is_file() && (1..MAP_FROM).contains(&found.len()) {
-        let mut bytes = Vec::with_capacity(found.len() as usize);
-        (file.take(found.len()).read_to_end(&mut bytes)).map_err(unreadable)?;
-        return Ok((Input::new(&name, bytes), found));
+    Ok((Input::from_file(&name, file)?, None))
+}
+
+/// The contents of a file, if it has the size that it states.
+fn whole(name: &str, file: &File, size: u64) -> Option<Input> {
+    if size < MAP_FROM {
+        let mut bytes = vec![0; size as usize];
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(file, &mut bytes, 0);
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(file, &mut bytes, 0);
+        return (count.ok()? == bytes.len()).then(|| Input::new(name, bytes));
     }
-    Ok((Input::from_file(&name, file)?, found))
+    // SAFETY: the mapping is read-only, and our own outputs replace files by renaming, so they never
+    // change a mapped one. Another process must not rewrite an input while we read it, as with any linker.
+    let map = unsafe { Mmap::map(file) }.ok()?;
+    super::heap::expect(map.len().saturating_mul(8));
+    (map.len() as u64 == size).then(|| Input::new(name, map))
 }
 
 /// Opens an old and a new version.

@@ -154,18 +154,19 @@ impl Args {
             (Some(folder), Kind::Relocatable) => folder.place(source, ".o"),
             (Some(folder), _) => folder.place(source, ".co"),
         };
-        let mut outputs = vec![(Output::create(Some(&destination))?, &assembled.bytes[..])];
-        let rule;
-        if self.dependencies || self.dependency_file.is_some() {
-            let target = self.dependency_target.as_ref().map(Path::new);
-            rule = source::dependency_rule(
-                target.unwrap_or(&destination),
-                &source::files_read(source, assembled),
-            );
-            let usual = || destination.with_added_extension("d");
-            let path = self.dependency_file.clone().unwrap_or_else(usual);
-            outputs.push((Output::create(Some(&path))?, rule.as_bytes()));
+        if !self.dependencies && self.dependency_file.is_none() {
+            return output::write(destination, &assembled.bytes);
         }
-        output::write_together(outputs)
+        let target = self.dependency_target.as_ref().map(Path::new);
+        let rule = source::dependency_rule(
+            target.unwrap_or(&destination),
+            &source::files_read(source, assembled),
+        );
+        let usual = || destination.with_added_extension("d");
+        let path = self.dependency_file.clone().unwrap_or_else(usual);
+        output::write_together(vec![
+            (Output::create(Some(&destination))?, &assembled.bytes),
+            (Output::create(Some(&path))?, rule.as_bytes()),
+        ])
     }
 }

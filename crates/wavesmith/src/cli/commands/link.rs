@@ -54,5 +54,7 @@ pub fn run(args: Args) -> Result {
         linker = (linker.version_script(&*script)).map_err(|error| error.about(script.name()))?;
     }
     output::write(&args.output, &linker.link(&objects)?)?;
+    // The process is about to end, which frees thousands of files at once.
+    std::mem::forget(files);
     Ok(Status::Success)
 }

@@ -25,6 +25,7 @@ impl PendingFolder {
                 true => &destination,
                 false => folder_of(&destination),
             };
+            super::scratch::heed_signals_at_once()?;
             let ((), scratch) = Scratch::create(home, |path| fs::create_dir(path))?;
             Ok((destination, scratch))
         };

@@ -1,25 +1,22 @@
 //! The files that this run has read, which no output may replace by mistake.
 
-use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-type Inputs = BTreeMap<u64, Vec<PathBuf>>;
-
-/// By [`fingerprint`]. Resolving a name costs more than reading a small file, so only those that may match are resolved.
-static INPUTS: Mutex<Inputs> = Mutex::new(BTreeMap::new());
-
-fn inputs() -> MutexGuard<'static, Inputs> {
-    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+/// Resolving a name costs more than reading a small file, so only those that an output may replace are resolved.
+struct Inputs {
+    by_size: BTreeMap<u64, Vec<PathBuf>>,
+    resolved: BTreeSet<PathBuf>,
 }
 
-/// A number that is the same for all names of a file.
-fn fingerprint(file: &Metadata) -> u64 {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::ino(file);
-    #[cfg(not(unix))]
-    return file.len();
+fn inputs() -> MutexGuard<'static, Inputs> {
+    static INPUTS: Mutex<Inputs> = Mutex::new(Inputs {
+        by_size: BTreeMap::new(),
+        resolved: BTreeSet::new(),
+    });
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn named(path: &Path) -> &Path {
@@ -37,22 +34,20 @@ pub(super) fn resolve(path: &Path) -> Option<PathBuf> {
 /// Keeps outputs from replacing this file, unless they [say so](super::Output::may_replace).
 pub fn protect(path: &Path) {
     if let Ok(file) = fs::metadata(named(path)) {
-        protect_open(path, &file);
+        protect_with_size(path, file.len());
     }
 }
 
-/// The same for a file whose metadata is at hand.
-pub fn protect_open(path: &Path, file: &Metadata) {
-    let mut inputs = inputs();
-    let names = inputs.entry(fingerprint(file)).or_default();
-    if !names.iter().any(|name| name == path) {
-        names.push(path.to_owned());
-    }
+/// The same for a file whose size is at hand.
+pub fn protect_with_size(path: &Path, size: u64) {
+    (inputs().by_size.entry(size).or_default()).push(path.to_owned());
 }
 
-pub(super) fn contains(resolved: &Path) -> bool {
-    let is_it = |name: &PathBuf| resolve(name).as_deref() == Some(resolved);
-    fs::metadata(resolved).is_ok_and(|file| {
-        (inputs().get(&fingerprint(&file))).is_some_and(|names| names.iter().any(is_it))
+pub(super) fn contains(place: &Path) -> bool {
+    fs::metadata(place).is_ok_and(|file| {
+        let mut inputs = inputs();
+        let names = inputs.by_size.remove(&file.len()).unwrap_or_default();
+        (inputs.resolved).extend(names.iter().filter_map(|name| resolve(name)));
+        inputs.resolved.contains(place)
     })
 }

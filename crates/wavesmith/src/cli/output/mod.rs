@@ -5,6 +5,7 @@ mod highlight;
 mod inputs;
 mod pending;
 mod scratch;
+mod signals;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
@@ -14,7 +15,7 @@ use super::failure::describe;
 use super::{Failure, Result};
 pub use folder::PendingFolder;
 use highlight::Highlighter;
-pub use inputs::{protect, protect_open};
+pub use inputs::{protect, protect_with_size};
 use pending::PendingFile;
 pub use pending::permissions_of;
 
@@ -22,7 +23,7 @@ const BUFFER_SIZE: usize = 64 << 10;
 
 /// Writes `bytes` to `path` (`-` is standard output), whole or not at all.
 pub fn write(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    let mut output = Output::create(Some(path.as_ref()))?;
+    let mut output = Output::for_bytes_at_hand(Some(path.as_ref()))?;
     output.write_all(bytes)?;
     output.finish()
 }
@@ -74,6 +75,15 @@ enum Sink {
 impl Output {
     /// Starts writing `path`, or standard output for `None` and `-`.
     pub fn create(path: Option<&Path>) -> Result<Self> {
+        let output = Self::for_bytes_at_hand(path)?;
+        if let Sink::File(_) = output.writer.get_ref() {
+            scratch::heed_signals_at_once().map_err(|error| named(&output.name, error))?;
+        }
+        Ok(output)
+    }
+
+    /// The same, but a signal waits for the file's end.
+    fn for_bytes_at_hand(path: Option<&Path>) -> Result<Self> {
         let path = path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout"));
         let (name, sink) = match path {
             Some(path) => (path.display().to_string(), open(path)),

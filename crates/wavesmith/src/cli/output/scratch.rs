@@ -1,15 +1,61 @@
 //! A hidden file or folder for unfinished output. It is removed when it is dropped, or when a signal ends the process.
+//!
+//! While there is none, a signal has its usual effect. Otherwise it waits for the next step here, or for the thread
+//! that [`heed_signals_at_once`] starts.
 
 use std::collections::BTreeSet;
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-/// `None` until the signals are watched. Whoever holds the lock keeps a signal waiting.
-static UNFINISHED: Mutex<Option<BTreeSet<PathBuf>>> = Mutex::new(None);
+use super::signals::Signals;
 
-fn unfinished() -> MutexGuard<'static, Option<BTreeSet<PathBuf>>> {
+struct Unfinished {
+    paths: BTreeSet<PathBuf>,
+    /// Whether there are no paths, for the signal handler to read.
+    is_empty: Arc<AtomicBool>,
+    /// The signals that have come. `None` once a thread waits for them, or if they cannot be caught.
+    signals: Option<Signals>,
+}
+
+/// Whoever holds the lock keeps a signal waiting.
+fn unfinished() -> MutexGuard<'static, Unfinished> {
+    static UNFINISHED: LazyLock<Mutex<Unfinished>> = LazyLock::new(|| {
+        let is_empty = Arc::new(AtomicBool::new(true));
+        Mutex::new(Unfinished {
+            paths: BTreeSet::new(),
+            signals: Signals::catch(&is_empty).ok(),
+            is_empty,
+        })
+    });
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Unfinished {
+    /// Ends the process if a signal has come.
+    fn heed_signals(&mut self) {
+        self.is_empty.store(self.paths.is_empty(), Ordering::SeqCst);
+        if let Some(signal) = self.signals.as_mut().and_then(Signals::arrived) {
+            self.end_by(signal);
+        }
+    }
+
+    fn end_by(&self, signal: c_int) {
+        self.paths.iter().for_each(|path| remove(path));
+        Signals::give_way_to(signal);
+    }
+}
+
+/// For output that stays unfinished while other work goes on. The thread costs a tenth of a small kernel's assembly.
+pub(super) fn heed_signals_at_once() -> io::Result<()> {
+    let Some(signals) = unfinished().signals.take() else {
+        return Ok(());
+    };
+    // The lock is kept to the end, so that no other thread adds to what is being removed.
+    let wait = move || signals.wait().map(|signal| unfinished().end_by(signal));
+    std::thread::Builder::new().spawn(wait).map(drop)
 }
 
 pub(super) struct Scratch(PathBuf);
@@ -18,15 +64,13 @@ impl Scratch {
     /// Has `make` make it under a new name in `folder`.
     pub fn create<T>(folder: &Path, make: fn(&Path) -> io::Result<T>) -> io::Result<(T, Self)> {
         let mut unfinished = unfinished();
-        if unfinished.is_none() {
-            watch()?;
-        }
-        let paths = unfinished.get_or_insert_default();
+        unfinished.is_empty.store(false, Ordering::SeqCst);
         let made = tempfile::Builder::new()
             .prefix(".wavesmith-")
-            .make_in(folder, make)?;
-        let (made, path) = made.keep().map_err(|failed| failed.error)?;
-        paths.insert(path.clone());
+            .make_in(folder, make)
+            .and_then(|made| made.keep().map_err(|failed| failed.error));
+        let (made, path) = made.inspect_err(|_| unfinished.heed_signals())?;
+        unfinished.paths.insert(path.clone());
         Ok((made, Self(path)))
     }
 
@@ -42,8 +86,9 @@ impl Scratch {
 
     pub fn rename(&self, destination: &Path) -> io::Result<()> {
         let mut unfinished = unfinished();
+        unfinished.heed_signals();
         fs::rename(&self.0, destination)?;
-        unfinished.get_or_insert_default().remove(&self.0);
+        unfinished.paths.remove(&self.0);
         Ok(())
     }
 }
@@ -51,41 +96,13 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let mut unfinished = unfinished();
-        if unfinished.get_or_insert_default().remove(&self.0) {
+        if unfinished.paths.remove(&self.0) {
             remove(&self.0);
         }
+        unfinished.heed_signals();
     }
 }
 
 fn remove(path: &Path) {
     _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-}
-
-#[cfg(unix)]
-fn watch() -> io::Result<()> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
-
-    // `nohup` and a shell's background jobs ignore some of these, and must go on doing so. Linux lists the
-    // ignored ones as a mask in `/proc`; asking any other way needs unsafe code.
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    let ignored = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    let heeded = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ].into_iter();
-    let heeded = heeded.filter(|signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0);
-    let mut signals = signal_hook::iterator::Signals::new(heeded)?;
-    let wait = move || {
-        // At the limit on a file's size the write fails too, and that is reported like a full disk.
-        if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
-            // The lock is kept to the end, so that no other thread adds to what is being removed.
-            let unfinished = unfinished();
-            unfinished.iter().flatten().for_each(|path| remove(path));
-            _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    };
-    std::thread::Builder::new().spawn(wait).map(drop)
-}
-
-#[cfg(not(unix))]
-fn watch() -> io::Result<()> {
-    Ok(())
 }
