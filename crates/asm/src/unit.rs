@@ -62,7 +62,7 @@ impl<'a, 'o> Unit<'a, 'o> {
     }
 
     /// Any number of items with commas between them.
-    #[inline]
+    #[inline(always)]
     pub fn list(
         &mut self,
         cursor: &mut Cursor,
@@ -72,10 +72,7 @@ impl<'a, 'o> Unit<'a, 'o> {
             return Ok(());
         }
         let start = cursor.at;
-        item(self, cursor)?;
-        while cursor.eat(b',') {
-            item(self, cursor)?;
-        }
+        while item(self, cursor).map(|()| cursor.eat(b','))? {}
         let stored = self.scope.sections.out().zeros == 0;
         self.make_room(0, stored, start..cursor.at)
     }

@@ -3,10 +3,8 @@
 use wavesmith_isa::{Inst, Repeats};
 use wavesmith_target::WaveSize;
 
-/// Few lines are longer.
-const USUAL: usize = 64;
-/// When the lines take this many bytes, all are forgotten.
-const MOST_TEXT: usize = 2 << 20;
+/// Room for the lines that come most often, `s_delay_alu` and matrix instructions among them.
+const SLOT_SIZE: usize = 80;
 
 /// What the printing of one [`Listing`](crate::Listing) carries from part to part. Each thread needs its own.
 pub struct Memo {
@@ -25,41 +23,23 @@ impl Memo {
 
     pub(crate) fn for_wave_size(&mut self, size: WaveSize) -> &mut Lines {
         self.lines[usize::from(size == WaveSize::Wave64)]
-            .get_or_insert_with(|| Lines::new(self.code_size))
+            .get_or_insert_with(|| Lines(Repeats::new(self.code_size, [0; SLOT_SIZE])))
     }
 }
 
-pub(crate) struct Lines {
-    code_size: u64,
-    /// Where a line starts in `text`, and its length, which is zero in an empty slot.
-    places: Repeats<(u32, u8)>,
-    text: Vec<u8>,
-}
+/// A slot is a line, and in its last byte the line's length, which is zero while it is empty.
+pub(crate) struct Lines(Repeats<[u8; SLOT_SIZE]>);
 
 impl Lines {
-    fn new(code_size: u64) -> Lines {
-        Lines {
-            code_size,
-            places: Repeats::new(code_size, (0, 0)),
-            text: Vec::with_capacity(MOST_TEXT.min(2 * code_size as usize)),
-        }
-    }
-
     /// Appends the line of the instruction at the start of `code` if it is known, and gives the instruction's size.
     #[inline(always)]
     pub fn copy(&self, code: &[u8], out: &mut Vec<u8>) -> Option<usize> {
-        let (&(start, length @ 1..), size) = self.places.find(code)? else {
+        let (slot @ [.., length @ 1..=u8::MAX], size) = self.0.find(code)? else {
             return None;
         };
-        let (line, end) = (
-            &self.text[start as usize..],
-            out.len() + usize::from(length),
-        );
         // A copy of fixed size takes no call.
-        match line.first_chunk::<USUAL>() {
-            Some(padded) if usize::from(length) <= USUAL => out.extend_from_slice(padded),
-            _ => out.extend_from_slice(&line[..length.into()]),
-        }
+        let end = out.len() + usize::from(*length);
+        out.extend_from_slice(slot);
         out.truncate(end);
         Some(size)
     }
@@ -67,14 +47,12 @@ impl Lines {
     /// Keeps the line, unless it is long.
     #[inline(always)]
     pub fn keep(&mut self, inst: &Inst, line: &[u8]) {
-        if self.text.len() + line.len() > MOST_TEXT {
-            *self = Lines::new(self.code_size);
-        }
-        if let Ok(length) = line.len().try_into()
-            && let Some(slot) = self.places.slot_for(inst)
+        if let Some(slot) = (line.len() < SLOT_SIZE)
+            .then(|| self.0.slot_for(inst))
+            .flatten()
         {
-            *slot = (self.text.len() as u32, length);
-            self.text.extend_from_slice(line);
+            slot[..line.len()].copy_from_slice(line);
+            slot[SLOT_SIZE - 1] = line.len() as u8;
         }
     }
 }
@@ -95,7 +73,7 @@ mod tests {
         );
         let lines = memo.for_wave_size(WaveSize::Wave32);
         lines.keep(&isa.decode(&code).unwrap(), b"short");
-        lines.keep(&isa.decode(&other).unwrap(), &[b'x'; 256]);
+        lines.keep(&isa.decode(&other).unwrap(), &[b'x'; SLOT_SIZE]);
         assert_eq!(lines.copy(&[0; 8], &mut out), None);
         assert_eq!(lines.copy(&other, &mut out), None);
         assert_eq!(lines.copy(&code, &mut out), Some(4));

@@ -5,10 +5,10 @@
 
 use crate::Inst;
 
-/// More would not stay in the processor's caches.
-const MOST_BYTES: usize = 512 << 10;
+/// For each of the two sizes. More would not stay in the processor's caches.
+const MAX_SLOTS: u64 = 2048;
 /// A slot for every so many bytes of code, so that a small file does not pay for a large table.
-const CODE_PER_SLOT: u64 = 64;
+const CODE_PER_SLOT: u64 = 128;
 
 /// A value for each of some recent instructions of one GPU.
 pub struct Repeats<T> {
@@ -21,10 +21,8 @@ pub struct Repeats<T> {
 impl<T: Copy> Repeats<T> {
     /// The caller has to tell `empty` from the values that it keeps.
     pub fn new(code_size: u64, empty: T) -> Repeats<T> {
-        let most = 1 << (MOST_BYTES / size_of::<(u64, T)>()).ilog2();
-        let count = (2 * code_size / CODE_PER_SLOT)
-            .clamp(2, most)
-            .next_power_of_two() as usize;
+        let slots = (code_size / CODE_PER_SLOT).clamp(1, MAX_SLOTS);
+        let count = 2 * slots.next_power_of_two() as usize;
         Repeats {
             keys: vec![0; count],
             slots: vec![empty; count],
@@ -33,7 +31,7 @@ impl<T: Copy> Repeats<T> {
 
     #[inline]
     fn place(&self, key: u64, size: usize) -> usize {
-        let hash = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize;
+        let hash = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize;
         hash & (self.keys.len() - 2) | (size / 8)
     }
 

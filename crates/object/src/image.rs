@@ -1,6 +1,8 @@
 //! `Image`: a code object before layout. The assembler builds one, `lift` recovers one, and the writer takes nothing else.
 
 use std::borrow::Cow;
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 
 use crate::elf::*;
 use crate::{Header, LayoutNotes, Relocation};
@@ -17,7 +19,26 @@ pub struct Image<'a> {
     /// The symbols of `.addrsig_sym`; `Some` once `.addrsig` was seen.
     pub address_significant: Option<Vec<SymbolId>>,
     /// How the file that this image came from differs from the standard layout.
-    pub notes: LayoutNotes,
+    pub notes: BoxedNotes,
+}
+
+/// [`LayoutNotes`] that take room only once they are written to. None of a link's thousands of inputs has any.
+#[derive(Clone, Debug, Default)]
+pub struct BoxedNotes(Option<Box<LayoutNotes>>);
+
+impl Deref for BoxedNotes {
+    type Target = LayoutNotes;
+
+    fn deref(&self) -> &LayoutNotes {
+        static NONE: LazyLock<LayoutNotes> = LazyLock::new(LayoutNotes::default);
+        self.0.as_deref().unwrap_or_else(|| &NONE)
+    }
+}
+
+impl DerefMut for BoxedNotes {
+    fn deref_mut(&mut self) -> &mut LayoutNotes {
+        self.0.get_or_insert_default()
+    }
 }
 
 /// An index into [`Image::sections`].

@@ -29,7 +29,9 @@ pub use elf_note::ElfNote;
 pub use error::{Error, ErrorKind, Result};
 pub use guards::check_bare_code;
 pub use header::Header;
-pub use image::{Group, GroupId, Image, Section, SectionId, Symbol, SymbolId, SymbolSection};
+pub use image::{
+    BoxedNotes, Group, GroupId, Image, Section, SectionId, Symbol, SymbolId, SymbolSection,
+};
 pub use lift::{GotSlot, Lifted, lift, lift_for_reading};
 pub use link::{
     ArchiveMember, LinkInput, LinkOptions, Strip, VersionScript, archive_members, link,

@@ -176,7 +176,7 @@ pub(crate) fn lift<'a>(file: &ElfFile<'a>, reason: &str) -> Lifted<'a> {
         tables: None,
         reason,
     });
-    image.notes = notes;
+    *image.notes = notes;
     let mut indices = vec![0; image.sections.len()];
     (0..)
         .zip(ids)

@@ -49,15 +49,14 @@ pub(crate) struct Shape<'a> {
     pub jumps_indirectly: bool,
     /// Made only for the rare function that spills the program counter.
     pub flow: OnceCell<wavesmith_flow::Function>,
-    /// A bit for each word from the entry on, set where an instruction starts.
-    starts: Vec<u64>,
+    /// For each word from the entry on, whether an instruction starts there.
+    starts: Vec<bool>,
 }
 
 impl Shape<'_> {
     pub fn starts_instruction(&self, offset: u64) -> bool {
         let word = offset.wrapping_sub(self.function.entry) / 4;
-        let bits = self.starts.get((word / 64) as usize).copied().unwrap_or(0);
-        offset % 4 == self.function.entry % 4 && bits >> (word % 64) & 1 == 1
+        offset % 4 == self.function.entry % 4 && self.starts.get(word as usize) == Some(&true)
     }
 
     pub fn instruction_at(&self, offset: u64) -> Option<Inst> {
@@ -99,18 +98,18 @@ impl Program<'_> {
             sources: Vec::new(),
             jumps_indirectly: false,
             flow: OnceCell::new(),
-            starts: vec![0; words.div_ceil(64)],
+            starts: vec![false; words],
         };
         // Nothing in the loop takes the instruction's address, so it is never put together in memory.
         let mut notable = Vec::new();
-        let mut items = self.items(function);
+        let (mut items, starts, entry) =
+            (self.items(function), &mut shape.starts[..], function.entry);
         while items
             .visit_instructions(
                 #[inline(always)]
                 |offset, inst| {
-                    let from_entry = (offset - function.entry) as usize;
-                    shape.starts[from_entry / 256] |=
-                        u64::from(from_entry.is_multiple_of(4)) << (from_entry / 4 % 64);
+                    let from_entry = (offset - entry) as usize;
+                    starts[from_entry / 4] = from_entry.is_multiple_of(4);
                     if !inst.is_simple() {
                         notable.push(offset as usize..offset as usize + inst.size());
                     }

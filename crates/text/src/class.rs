@@ -2,7 +2,7 @@
 //!
 //! A loop over single bytes ends at a place that the processor cannot predict, which costs more than a short word does.
 
-use wide::u8x16;
+use wide::{bytemuck, u8x16};
 
 /// The bytes of some inclusive ranges. As a constant, it compiles to a comparison or two for each range.
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +39,18 @@ impl<const N: usize> ByteClass<N> {
             }
             at += block.len();
         }
-        // The last block overlaps bytes that were passed already.
-        match text.last_chunk() {
-            Some(&block) => {
-                text.len() - block.len() + self.wanted(block, member).trailing_zeros() as usize
-            }
-            None => (text.iter().take_while(|&&it| self.contains(it) != member)).count(),
+        // The rest overlaps bytes that were passed already.
+        let offset = |block| self.wanted(block, member).trailing_zeros() as usize;
+        match (
+            text.last_chunk::<16>(),
+            text.first_chunk::<8>().zip(text.last_chunk::<8>()),
+        ) {
+            (Some(&block), _) => text.len() + offset(block) - 16,
+            (None, Some((&front, &back))) => match offset(bytemuck::cast([front, back])) {
+                in_front @ ..8 => in_front,
+                in_back => text.len() + in_back - 16,
+            },
+            _ => (text.iter().take_while(|&&it| self.contains(it) != member)).count(),
         }
     }
 

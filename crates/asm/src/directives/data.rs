@@ -274,8 +274,18 @@ impl Unit<'_, '_> {
     }
 
     /// Refuses `length` more bytes if they would take the section, or all sections together, past the limit.
-    #[inline]
+    #[inline(always)]
     pub fn make_room(&mut self, length: u64, stored: bool, span: Range<usize>) -> Result {
+        let sections = &self.scope.sections;
+        let everything = sections.stored() + sections[sections.current()].zeros;
+        match everything.saturating_add(length) <= self.options.limits.section_size {
+            true => Ok(()),
+            false => self.check_limits(length, stored, span),
+        }
+    }
+
+    #[inline(never)]
+    fn check_limits(&mut self, length: u64, stored: bool, span: Range<usize>) -> Result {
         let (limits, sections) = (&self.options.limits, &self.scope.sections);
         let (part, name) = (&sections[sections.current()], || sections.current_name());
         let total = sections

@@ -58,23 +58,36 @@ impl Builder<'_, '_, '_> {
     pub(super) fn write_symbols(&mut self, significant: Option<Vec<SymbolId>>) {
         self.resolve_aliases();
         self.numbers = vec![None; self.scope.symbols.count()];
-        let names_labels = self.options.source_map || self.image.notes != LayoutNotes::default();
+        // Most of a compiler's symbols are `.L` ones, and a relocation adds those that it needs. The others serve only
+        // layout notes, the source map, and suggestions for a name that the linker will miss.
+        let symbols = &self.scope.symbols;
+        let is_missing = |id| {
+            let entry = &symbols[id];
+            entry.presence == Presence::Listed && !entry.is_defined() && entry.binding.is_none()
+        };
+        let keeps_all = self.options.source_map
+            || significant
+                .iter()
+                .flatten()
+                .any(|&id| symbols.is_temporary(id))
+            || *self.image.notes != LayoutNotes::default()
+            || symbols.ids().any(is_missing);
         for symbol in self.scope.symbols.ids() {
             let entry = &self.scope.symbols[symbol];
             let has_no_entry = match entry.definition {
                 // Another name for an undefined symbol: relocations name that one.
                 Definition::Alias(_) | Definition::Broken => true,
                 Definition::Undefined => self.scope.symbols.is_temporary(symbol),
-                // Compilers make more of these than of all others. A relocation adds the one that it needs.
-                Definition::Label(position) if !names_labels && entry.is_local() => {
-                    let (name, sections) = (self.scope.symbols.name(symbol), &self.scope.sections);
-                    (name.starts_with(b".Ltmp") || name.starts_with(b".Ldebug_"))
-                        && sections.all[sections[position.part].section]
-                            .attributes
-                            .flags
-                            & SHF_MERGE
-                            == 0
+                _ if keeps_all || !entry.is_local() || entry.size.is_some() => false,
+                // A relocation may have to name a mergeable constant's label, which then keeps its place in the table.
+                Definition::Label(position) => {
+                    let sections = &self.scope.sections;
+                    let flags = sections.all[sections[position.part].section]
+                        .attributes
+                        .flags;
+                    flags & SHF_MERGE == 0 && self.scope.symbols.is_temporary(symbol)
                 }
+                Definition::Constant(_) => self.scope.symbols.is_temporary(symbol),
                 _ => false,
             };
             if entry.presence == Presence::Listed && !has_no_entry {

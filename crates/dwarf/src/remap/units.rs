@@ -27,6 +27,25 @@ struct Attribute<'a> {
     end: usize,
 }
 
+/// Most attributes are names, flags, small numbers and references to other entries, which no edit changes.
+fn may_matter(attribute: gimli::AttributeSpecification) -> bool {
+    use gimli::constants::*;
+    #[expect(non_upper_case_globals, reason = "DWARF's own names")]
+    let is_inert = matches!(
+        attribute.form(),
+        DW_FORM_data1
+            | DW_FORM_data2
+            | DW_FORM_flag
+            | DW_FORM_flag_present
+            | DW_FORM_ref4
+            | DW_FORM_strp
+            | DW_FORM_strx1
+            | DW_FORM_strx2
+            | DW_FORM_strx3
+    );
+    !is_inert || [DW_AT_high_pc, DW_AT_entry_pc, DW_AT_ranges].contains(&attribute.name())
+}
+
 impl<'a> Remapper<'a, '_> {
     pub(super) fn units(&mut self) -> Result<()> {
         let dwarf = self.sections.for_gimli();
@@ -71,6 +90,10 @@ impl<'a> Remapper<'a, '_> {
             };
             attributes.clear();
             for &specification in abbreviation.attributes() {
+                if !may_matter(specification) {
+                    entries.skip_attributes(&[specification]).map_err(damaged)?;
+                    continue;
+                }
                 let at = start + entries.next_offset().0;
                 let value = entries
                     .read_attribute(specification)

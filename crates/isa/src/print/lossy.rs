@@ -21,8 +21,9 @@ impl Inst {
         let end = out.len();
         let mut exact = Line::new(out, Style::Exact, None);
         self.write(&mut exact);
-        let loses_nothing =
-            exact.printable && self.is_plain(&exact) && out[start..end] == out[end..];
+        let loses_nothing = exact.printable
+            && self.is_plain(self.form(), self.shape(), &exact)
+            && out[start..end] == out[end..];
         out.truncate(end);
         Some(if loses_nothing {
             *self

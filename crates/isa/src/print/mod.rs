@@ -11,7 +11,7 @@ pub(crate) use line::Line;
 use crate::decode::KEPT;
 use crate::tables::ShapeParts;
 use crate::{FieldDefaults, Inst, operand, rules};
-use wavesmith_isa_tables::{Allow, Trait};
+use wavesmith_isa_tables::{Allow, Form, Shape, Trait};
 
 /// How an instruction is printed. The text has no indentation and no line feed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,10 +65,13 @@ impl Inst {
 
     fn print_line(&self, mut line: Line) -> bool {
         let (start, style) = (line.out.len(), line.style);
-        self.write(&mut line);
+        let (form, shape) = (self.form(), self.shape());
+        self.write_as(form, shape, &mut line);
         line.printable &= style != Style::Portable || !portable::llvm_differs(self);
         let printed = line.printable
-            && (style == Style::Llvm || self.is_plain(&line) || exact::complete(self, &mut line));
+            && (style == Style::Llvm
+                || self.is_plain(form, shape, &line)
+                || exact::complete(self, &mut line));
         if !printed {
             line.out.truncate(start);
         }
@@ -77,39 +80,42 @@ impl Inst {
 
     /// Whether the text surely says every bit: the usual case, told without parsing it.
     #[inline(always)]
-    fn is_plain(&self, line: &Line) -> bool {
+    fn is_plain(&self, form: &Form, shape: &Shape, line: &Line) -> bool {
         // Portable text has no note to change the dialect's defaults.
         let isa = match line.style {
             Style::Exact => self.isa,
             _ => self.isa.with_defaults(FieldDefaults::default()),
         };
-        let (mut base, mut expressed) =
-            (isa.base(self.form(), self.shape()), self.shape().expressed);
+        let (mut base, mut expressed) = (isa.base(form, shape), shape.expressed);
         if let Some([_, second]) = self.halves() {
             base = base.zip(second.form().base, |a, b| a | b);
             expressed = expressed.zip(second.shape().expressed, |a, b| a | b);
         }
-        let fields = KEPT[usize::from(self.shape().words)];
+        let fields = KEPT[usize::from(shape.words)];
         let all_expressed = self.words.agrees(
             base,
             fields.zip(expressed, |field, expressed| field & !expressed),
         );
         let mut legal = true;
         rules::check(self, line.scalars, &mut |_, _| legal = false);
-        line.faithful && all_expressed && legal && !self.is(Trait::Ambiguous)
+        line.faithful && all_expressed && legal && !shape.has(Trait::Ambiguous)
     }
 
-    #[inline(always)]
     fn write(&self, line: &mut Line) {
+        self.write_as(self.form(), self.shape(), line);
+    }
+
+    /// With its own form and shape, which the usual line looks up only once.
+    #[inline(always)]
+    fn write_as(&self, form: &Form, shape: &Shape, line: &mut Line) {
         match self.halves() {
-            None => self.write_half(line),
+            None => self.write_half(form, shape, line),
             Some(halves) => write_dual(halves, line),
         }
     }
 
     #[inline(always)]
-    fn write_half(&self, line: &mut Line) {
-        let (form, shape) = (self.form(), self.shape());
+    fn write_half(&self, form: &Form, shape: &Shape, line: &mut Line) {
         line.text(form.printed);
         let has_source_modifiers = !self
             .words
@@ -154,6 +160,6 @@ impl Inst {
 fn write_dual(halves: [Inst; 2], line: &mut Line) {
     for (half, before) in halves.iter().zip(["", " :: "]) {
         line.str(before);
-        half.write_half(line);
+        half.write_half(half.form(), half.shape(), line);
     }
 }

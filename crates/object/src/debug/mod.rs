@@ -145,6 +145,45 @@ fn extents_of(image: &Image, addresses: &[u64]) -> Vec<Extent> {
     extents
 }
 
+/// A set of offsets in sections. Debug information names most places of the code, each several times.
+struct Places {
+    /// For each section, a bit for each offset in its contents.
+    bits: Vec<Vec<u64>>,
+    /// Those past the contents, as in a section of zeros.
+    others: Vec<(SectionId, u64)>,
+}
+
+impl Places {
+    fn new(image: &Image) -> Self {
+        let words = |it: &crate::Section| it.data.len().div_ceil(64) * usize::from(it.is_loaded());
+        Self {
+            bits: image.sections.iter().map(|it| vec![0; words(it)]).collect(),
+            others: Vec::new(),
+        }
+    }
+
+    fn insert(&mut self, section: SectionId, offset: u64) {
+        match self.bits[section.index()].get_mut((offset / 64) as usize) {
+            Some(word) => *word |= 1 << (offset % 64),
+            None => self.others.push((section, offset)),
+        }
+    }
+
+    /// Nearly in order, and with few repeats.
+    fn into_iter(mut self) -> impl Iterator<Item = (SectionId, u64)> {
+        for (words, section) in self.bits.into_iter().zip((0..).map(SectionId)) {
+            for (mut word, start) in words.into_iter().zip((0..).step_by(64)) {
+                while word != 0 {
+                    self.others
+                        .push((section, start + u64::from(word.trailing_zeros())));
+                    word &= word - 1;
+                }
+            }
+        }
+        self.others.into_iter()
+    }
+}
+
 /// Adds the labels and the notes by which the debug information will follow an edit, or says why it could not.
 pub(crate) fn mark(
     image: &mut Image,
@@ -164,7 +203,7 @@ pub(crate) fn mark(
     let extents = extents_of(image, &addresses);
     let frames = relocated.id(SectionKind::EhFrame);
     let frames_address = frames.map_or(0, |id| addresses[id.index()]);
-    let (mut named, mut last) = (Vec::new(), &extents[..0]);
+    let (mut named, mut last) = (Places::new(image), &extents[..0]);
     let mut record = |address, edge| {
         // Most addresses lie between the same two starts as the one before.
         if !matches!(last, [own, next] if own.start < address && address < next.start) {
@@ -173,7 +212,8 @@ pub(crate) fn mark(
         }
         let is_start = last.last().is_some_and(|next| next.start == address);
         let near = if is_start { &extents[..] } else { last };
-        named.push((address, extent_at(near, address, edge)?.section?));
+        let extent = extent_at(near, address, edge)?;
+        named.insert(extent.section?, address - extent.start);
         Some(address)
     };
     remap(
@@ -186,7 +226,11 @@ pub(crate) fn mark(
     )
     .map_err(|error| format!("its debug information cannot follow the code ({error})"))?;
     let debug_sections: Vec<SectionId> = relocated.0.iter().map(|&(_, id, _)| id).collect();
-    named.sort_unstable_by_key(|&(address, id)| u128::from(address) << 32 | u128::from(id.0));
+    let named = named
+        .into_iter()
+        .map(|(id, offset)| (addresses[id.index()] + offset, id));
+    let mut named: Vec<(u64, SectionId)> = named.collect();
+    named.sort();
     named.dedup();
 
     let keys = section_keys(image);

@@ -17,6 +17,14 @@ fn positions(order: &[usize]) -> Vec<usize> {
     positions
 }
 
+/// A stable sort. With an item's position in its low half, one number sorts much sooner than a pair.
+pub(crate) fn sort_by_number(items: &mut Vec<usize>, number: impl Fn(usize) -> u32) {
+    let key = |(&item, position): (&usize, u64)| u64::from(number(item)) << 32 | position;
+    let mut keys: Vec<u64> = items.iter().zip(0..).map(key).collect();
+    keys.sort_unstable();
+    *items = keys.iter().map(|&key| items[key as u32 as usize]).collect();
+}
+
 /// The cuts that turn `predicted` into `actual`, which has the same items.
 pub(crate) fn cuts(predicted: &[usize], actual: &[usize]) -> Vec<usize> {
     let positions = positions(predicted);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use super::hash::{GnuShape, gnu_hash};
-use super::order::rearrange_named;
+use super::order::{rearrange_named, sort_by_number};
 use super::output_sections::OutputSections;
 use super::roles::Table;
 use super::{Job, References};
@@ -295,27 +295,35 @@ impl<'a> Symbols<'a> {
     }
 
     /// For each entry named `NAME.SUFFIX`, such as a kernel's descriptor, the entry `NAME` and the suffix.
-    pub fn companions(&self) -> Vec<Option<(usize, &str)>> {
+    pub fn companions<'s>(&'s self) -> Vec<Option<(usize, &'s str)>> {
         let is_suffix =
             |(_, suffix): &(&str, &str)| !suffix.starts_with(|c: char| c.is_ascii_digit());
-        let splits = self
-            .entries
-            .iter()
-            .map(|entry| entry.key.rsplit_once('.').filter(is_suffix));
+        let split = |key: &'s str| {
+            let dot = memchr::memrchr(b'.', key.as_bytes())?;
+            Some((&key[..dot], &key[dot + 1..])).filter(is_suffix)
+        };
+        let splits = self.entries.iter().map(|entry| split(&entry.key));
         // A name stands for its last entry that is in a section.
         let mut leaders: HashMap<&str, usize> = HashMap::default();
         let mut found: Vec<Option<usize>> = Vec::new();
-        let mut wanted = |name| {
-            *leaders.entry(name).or_insert_with(|| {
-                found.push(None);
-                found.len() - 1
-            })
+        // The companions of one name mostly stand together.
+        let mut last = None;
+        let mut wanted = |name| match last {
+            Some((known, number)) if known == name => number,
+            _ => {
+                let number = *leaders.entry(name).or_insert_with(|| {
+                    found.push(None);
+                    found.len() - 1
+                });
+                last.insert((name, number)).1
+            }
         };
         let splits: Vec<_> = splits
             .map(|split| split.map(|(name, suffix)| (wanted(name), suffix)))
             .collect();
         for (index, entry) in self.entries.iter().enumerate() {
-            if let (Home::OutputSection(_), Some(&number)) = (entry.home, leaders.get(&*entry.key))
+            if let Home::OutputSection(_) = entry.home
+                && let Some(&number) = leaders.get(&*entry.key)
             {
                 found[number] = Some(index);
             }
@@ -399,11 +407,13 @@ impl<'a> Symbols<'a> {
             .copied()
             .filter(|&index| self.entries[index].in_symtab)
             .collect();
-        order.sort_by_cached_key(|&index| match &self.entries[index] {
-            entry if entry.binding != STB_LOCAL => (true, 0),
-            entry if entry.file == u32::MAX && entry.key != DYNAMIC_SYMBOL => (false, 0),
-            entry => (false, entry.file),
+        let is_global = |index: &mut usize| self.entries[*index].binding != STB_LOCAL;
+        let globals: Vec<usize> = order.extract_if(.., is_global).collect();
+        sort_by_number(&mut order, |index| match &self.entries[index] {
+            entry if entry.file == u32::MAX && entry.key != DYNAMIC_SYMBOL => 0,
+            entry => entry.file,
         });
+        order.extend(globals);
         order
     }
 
@@ -416,18 +426,10 @@ impl<'a> Symbols<'a> {
             .collect();
         if parts.table(Table::GnuHash).is_some() {
             let buckets = GnuShape::new(self.hashed_count(), &job.notes.style).buckets;
-            let bucket = |index: usize| match self.is_hashed(index) {
-                true => u64::from(gnu_hash(self.entries[index].name) % buckets) + 1,
+            sort_by_number(&mut order, |index| match self.is_hashed(index) {
+                true => gnu_hash(self.entries[index].name) % buckets + 1,
                 false => 0,
-            };
-            // With the position in its low half, one number sorts much sooner than a pair.
-            let keys = order
-                .iter()
-                .zip(0..)
-                .map(|(&index, position)| bucket(index) << 32 | position);
-            let mut keys: Vec<u64> = keys.collect();
-            keys.sort_unstable();
-            order = keys.iter().map(|&key| order[key as u32 as usize]).collect();
+            });
         }
         order
     }

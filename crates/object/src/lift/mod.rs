@@ -233,7 +233,7 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
         reason,
     });
     notes.style.build_id = build_id::fingerprint(file);
-    image.notes = notes;
+    *image.notes = notes;
     let mut indices = loaded.origins;
     indices.resize(image.sections.len(), 0);
     Ok(Lifted {

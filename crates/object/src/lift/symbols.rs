@@ -8,7 +8,7 @@ use super::{Comparison, Failure, differing};
 use crate::LayoutNotes;
 use crate::elf::*;
 use crate::layout::hash::GnuShape;
-use crate::layout::order::cuts;
+use crate::layout::order::{cuts, sort_by_number};
 use crate::layout::roles::{Keys, Table};
 use crate::layout::strings::StringTable;
 use crate::layout::symbols::{DYNAMIC_SYMBOL, Home, section_symbol_key};
@@ -46,7 +46,12 @@ impl<'a> Comparison<'_, 'a> {
             .iter()
             .flat_map(|section| &section.relocations)
             .filter(|_| self.file.is_relocatable());
-        let referenced: HashSet<_> = relocations.map(|relocation| relocation.target).collect();
+        let mut referenced = vec![false; image.sections.len()];
+        for relocation in relocations {
+            if let crate::RelocationTarget::Section(id) = relocation.target {
+                referenced[id.index()] = true;
+            }
+        }
         let mut has_dynamic = false;
         for LoadedSymbol { symbol, .. } in self
             .tables()
@@ -59,7 +64,7 @@ impl<'a> Comparison<'_, 'a> {
                 && !self
                     .loaded
                     .content(index)
-                    .is_some_and(|id| referenced.contains(&crate::RelocationTarget::Section(id)))
+                    .is_some_and(|id| referenced[id.index()])
             {
                 notes
                     .symbol_mut(&section_symbol_key(
@@ -239,13 +244,12 @@ impl<'a> Comparison<'_, 'a> {
             )
             .copied()
             .collect();
-        let mut met = in_table.clone();
-        met.sort_by_cached_key(|&entry| {
-            (
-                name_offsets[entry][0].is_none(),
-                name_offsets[entry][0].or(name_offsets[entry][1]),
-            )
-        });
+        let (mut met, mut exported): (Vec<_>, Vec<_>) =
+            (in_table.iter()).partition(|&&entry| name_offsets[entry][0].is_some());
+        for (table, order) in [&mut met, &mut exported].into_iter().enumerate() {
+            sort_by_number(order, |entry| name_offsets[entry][table].unwrap_or(0));
+        }
+        met.extend(exported);
         let leading = if symtab.is_empty() {
             Table::Dynstr
         } else {

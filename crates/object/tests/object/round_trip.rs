@@ -18,7 +18,7 @@ fn lifted(bytes: &[u8]) -> Result<Lifted<'_>, wavesmith_object::Error> {
     let mut lifted = lift(bytes)?;
     let image = &mut lifted.image;
     let text = notes_text(image);
-    image.notes = LayoutNotes::default();
+    *image.notes = LayoutNotes::default();
     text.lines()
         .for_each(|line| image.notes.parse_line(&line[2..]).unwrap());
     image.symbols.reverse();

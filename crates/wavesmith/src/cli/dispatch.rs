@@ -26,6 +26,7 @@ Examples:
 /// Runs the command line `arguments`, the program's name first, and returns the exit status.
 pub fn main(mut arguments: Vec<OsString>) -> u8 {
     super::heap::keep_freed_memory();
+    super::heap::expect_files(arguments.len());
     if let Some(command) = arguments.first().and_then(|name| called_as(name.as_ref())) {
         return run(command, arguments.split_off(1));
     }

@@ -18,6 +18,13 @@ pub(super) fn keep_freed_memory() {
     drop(black_box(Vec::<u8>::with_capacity(KEPT)));
 }
 
+/// Prepares for as many files as there are `arguments`. A small object takes 8 KiB while it is being linked.
+pub(super) fn expect_files(arguments: usize) {
+    if arguments > 100 {
+        expect(arguments * 8192);
+    }
+}
+
 /// Asks for the next so many bytes of the heap in huge pages, the first time that it is called. One of those costs as
 /// much as a hundred small ones, so this is for inputs that will need more. Pages that stay untouched cost nothing.
 pub(super) fn expect(bytes: usize) {

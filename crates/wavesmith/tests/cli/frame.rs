@@ -108,6 +108,19 @@ fn an_interrupted_extraction_is_removed() {
 }
 
 #[test]
+fn a_signal_between_two_outputs_ends_the_command() {
+    let s = with_kernel();
+    let mut command = s.command("wavesmith as -j1 saxpy.s - -o out/");
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    while !s.path("out/saxpy.co").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    shell(&s, &format!("kill -TERM {}", child.id()));
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
+    assert_eq!(fs::read_dir(s.path("out")).unwrap().count(), 1);
+}
+
+#[test]
 fn a_closed_pipe_is_a_quiet_end() {
     let s = with_long_kernel();
     for command in ["dis", "llvm-objdump -d"] {

@@ -376,7 +376,15 @@ impl<'a, 'o> Input<'a, 'o> {
     }
 
     /// The place of a byte of the top frame.
+    #[inline]
     pub fn site(&mut self, at: usize) -> Site {
+        match &self.frames[..] {
+            [main] => site_in(main, at),
+            _ => self.nested_site(at),
+        }
+    }
+
+    fn nested_site(&mut self, at: usize) -> Site {
         let known = self.frames.iter().rposition(|frame| frame.call.is_some());
         for index in known.unwrap_or(0) + 1..self.frames.len() {
             let (below, frame) = (&self.frames[index - 1], &self.frames[index]);
@@ -407,6 +415,7 @@ impl<'a, 'o> Input<'a, 'o> {
     }
 }
 
+#[inline]
 fn site_in(frame: &Frame, at: usize) -> Site {
     Site {
         offset: frame.text.origin(at).source,

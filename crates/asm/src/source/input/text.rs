@@ -128,6 +128,7 @@ impl Text<'_> {
         }
     }
 
+    #[inline]
     pub fn origin(&self, at: usize) -> Origin {
         let at = at.min(self.bytes().len());
         let run = match self {

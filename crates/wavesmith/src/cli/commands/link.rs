@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cli::{Result, Status, heap, input, output};
+use crate::cli::{Result, Status, input, output};
 use crate::{BuildId, Linker};
 
 /// Link relocatable objects into a loadable code object
@@ -34,15 +34,7 @@ pub struct Args {
     build_id: bool,
 }
 
-/// Prepares the heap for many objects. A small one takes 8 KiB with its tables, while it is being linked.
-pub(super) fn expect_objects(count: usize) {
-    if count > 100 {
-        heap::expect(count * 8192);
-    }
-}
-
 pub fn run(args: Args) -> Result {
-    expect_objects(args.inputs.len());
     let files = args.inputs.iter().map(input::open);
     let files = files.collect::<Result<Vec<_>>>()?;
     let objects: Vec<_> = files.iter().map(|file| (file.name(), &**file)).collect();

@@ -258,7 +258,7 @@ impl Flags {
 
     /// Links `inputs`, and then the files among the flags.
     pub fn link(mut self, mut inputs: Vec<Input>) -> Result<Vec<u8>> {
-        super::link::expect_objects(self.inputs.len());
+        crate::cli::heap::expect_files(self.inputs.len());
         for (name, is_library, is_whole) in std::mem::take(&mut self.inputs) {
             let input = match is_library {
                 true => input::open(self.find_library(name.as_ref())?)?,
