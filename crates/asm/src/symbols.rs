@@ -142,11 +142,8 @@ impl Symbols {
     #[inline(always)]
     fn hash(&self, name: &[u8]) -> u32 {
         let mut hasher = self.hasher.build_hasher();
-        // Compilers number their labels. Those that differ in the last digit alone get places side by side, so that the
-        // table is read in order; their top bits still tell them apart.
-        let (last, stem) = name.split_last().unwrap_or((&0, name));
-        hasher.write(stem);
-        (hasher.finish() as u32).wrapping_add(u32::from(*last).wrapping_mul(1 << 25 | 1))
+        hasher.write(name);
+        hasher.finish() as u32
     }
 
     #[inline(always)]

@@ -35,7 +35,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let files = args.inputs.iter().map(input::open);
+    let mut opener = input::Opener::for_objects();
+    let files = args.inputs.iter().map(|path| opener.open(path));
     let files = files.collect::<Result<Vec<_>>>()?;
     let objects: Vec<_> = files.iter().map(|file| (file.name(), &**file)).collect();
     let mut linker = Linker::new()

@@ -259,10 +259,11 @@ impl Flags {
     /// Links `inputs`, and then the files among the flags.
     pub fn link(mut self, mut inputs: Vec<Input>) -> Result<Vec<u8>> {
         crate::cli::heap::expect_files(self.inputs.len());
+        let mut opener = input::Opener::for_objects();
         for (name, is_library, is_whole) in std::mem::take(&mut self.inputs) {
             let input = match is_library {
-                true => input::open(self.find_library(name.as_ref())?)?,
-                false => input::open(name)?,
+                true => opener.open(&self.find_library(name.as_ref())?)?,
+                false => opener.open(name.as_ref())?,
             };
             if is_whole {
                 self.change(|it| it.whole_archive(input.name()));
