@@ -20,7 +20,7 @@ pub use error::{Error, Field, Result};
 pub use hardware::{Hardware, special_sgprs};
 pub use kernel_code::{KernelCode, KernelCodeBlock};
 pub use metadata::{
-    Argument, Count, DEFAULT_NESTING, Format, Kernel, MAX_NESTING, Metadata, edit_notes,
+    Argument, Count, DEFAULT_NESTING, Format, Kernel, MAX_NESTING, Metadata, NewCounts, edit_notes,
     merge_metadata,
 };
 pub use note::{Note, NoteAssembler, NoteDirective, Operand, PrintOptions};

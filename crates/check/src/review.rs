@@ -208,8 +208,9 @@ fn store(raises: &[Raise], image: &mut Image) -> wavesmith_abi::Result<()> {
                 .map(|&(count, value)| (&*raise.name, count, value.into())),
         );
     }
-    match counts.is_empty() {
-        true => Ok(()),
-        false => edit_notes(image, &mut |note| note.with_counts(&counts)),
+    if counts.is_empty() {
+        return Ok(());
     }
+    let counts = counts.into_iter().collect();
+    edit_notes(image, &mut |note| note.with_counts(&counts))
 }

@@ -31,7 +31,7 @@ fn bits_of(file: File) -> Range<usize> {
 }
 
 /// Calls `each` with every word and mask of these registers. Numbers past the end of the file are left out.
-#[inline]
+#[inline(always)]
 fn masks(registers: Registers, half: Option<Half>, mut each: impl FnMut(usize, u64)) {
     let file = bits_of(registers.file);
     let mut bit = file.start + usize::from(registers.first);

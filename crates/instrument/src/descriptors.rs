@@ -1,8 +1,6 @@
 //! Reads a kernel's register counts from its descriptor, and stores new ones there and in the metadata.
 
-use std::collections::HashMap;
-
-use wavesmith_abi::{Count, KernelCode, KernelDescriptor, Metadata};
+use wavesmith_abi::{Count, KernelCode, KernelDescriptor};
 use wavesmith_object::Image;
 use wavesmith_program::{Function, Location, Program};
 
@@ -63,7 +61,7 @@ pub(crate) fn store(
     reservations: &[Reservation],
     image: &mut Image,
 ) -> Result<()> {
-    let mut changes: HashMap<&str, Vec<_>> = HashMap::new();
+    let mut changes = Vec::new();
     for reservation in reservations {
         let Reservation {
             settings,
@@ -72,7 +70,6 @@ pub(crate) fn store(
             ..
         } = reservation;
         let name = program.kernel_name(&program.functions()[reservation.kernel]);
-        let changes = changes.entry(name).or_default();
         let bytes = match settings.header {
             Some(header) => header_bytes(reservation, header)
                 .map_err(|error| Error::new(error.message))?
@@ -97,14 +94,7 @@ pub(crate) fn store(
     if changes.is_empty() {
         return Ok(());
     }
-    wavesmith_abi::edit_notes(image, &mut |note| {
-        // A linked file can have a note for each kernel, so each note gets only its own changes.
-        let kernels = Metadata::from_notes(std::slice::from_ref(note))?
-            .into_iter()
-            .flat_map(|it| it.kernels);
-        let own =
-            kernels.filter_map(|it| changes.get(it.entry_symbol()).or(changes.get(&*it.name)));
-        note.with_counts(&own.flatten().copied().collect::<Vec<_>>())
-    })
-    .map_err(|error| Error::new(format!("the metadata cannot be updated: {}", error.message)))
+    let changes = changes.into_iter().collect();
+    wavesmith_abi::edit_notes(image, &mut |note| note.with_counts(&changes))
+        .map_err(|error| Error::new(format!("the metadata cannot be updated: {}", error.message)))
 }

@@ -62,6 +62,8 @@ pub(crate) struct Node {
 
 pub(crate) struct Document<'a> {
     pub source: &'a [u8],
+    /// What follows a MessagePack document in its source.
+    pub rest: &'a [u8],
     store: Vec<u8>,
     nodes: Vec<Node>,
     pub root: Id,
@@ -84,6 +86,7 @@ impl<'a> Document<'a> {
         });
         Ok(Document {
             source,
+            rest: &[],
             store: Vec::new(),
             nodes,
             root: 0,

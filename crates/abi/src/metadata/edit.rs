@@ -1,6 +1,5 @@
 //! Changing the kernels of a metadata note, or their counts, and nothing else in it.
 
-use super::MAX_NESTING;
 use super::document::{Children, Document, Id, Tag, Value};
 use super::msgpack::{self, KeyOrder};
 use super::schema::{DEBUGGER_VERSION, EARLY_V2, V2};
@@ -8,7 +7,7 @@ use super::v2_text::{self, Style};
 use super::validate::{Mode, validate};
 use super::view::{Format, Reader, kernel_maps, parse};
 use crate::{Error, Note, Result};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use wavesmith_object::Image;
 use wavesmith_object::elf::SHT_NOTE;
 
@@ -23,6 +22,21 @@ pub enum Count {
     /// The VGPRs set aside for a tool. Only code object v2 records them.
     ReservedVgprs,
     ReservedFirstVgpr,
+}
+
+/// New counts for kernels, each named by the symbol of its code or by its name. A linked file can have a note for
+/// each of its kernels, so a note looks up its own.
+#[derive(Clone, Debug, Default)]
+pub struct NewCounts<'a>(HashMap<&'a str, Vec<(Count, u64)>>);
+
+impl<'a> FromIterator<(&'a str, Count, u64)> for NewCounts<'a> {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Count, u64)>>(changes: I) -> Self {
+        let mut all = Self::default();
+        for (kernel, count, value) in changes {
+            all.0.entry(kernel).or_default().push((count, value));
+        }
+        all
+    }
 }
 
 const CODE: &str = "CodeProps";
@@ -53,21 +67,23 @@ fn path(format: Format, early: bool, count: Count) -> &'static [&'static str] {
 }
 
 impl<'a> Note<'a> {
-    /// This note with new counts. Each change names its kernel by the symbol of its code, or by its name.
+    /// This note with new counts.
     ///
     /// Changes for kernels or counts that the note does not have are passed over, so every note of a file can be given all of them.
-    pub fn with_counts(&self, changes: &[(&str, Count, u64)]) -> Result<Note<'a>> {
+    pub fn with_counts(&self, changes: &NewCounts) -> Result<Note<'a>> {
         self.edited(|format, early, document| {
-            let mut kernels: HashMap<String, Id> = HashMap::new();
+            let mut kernels: BTreeMap<String, Id> = BTreeMap::new();
             for map in kernel_maps(format, document) {
                 let kernel = Reader(document).kernel(map);
                 kernels.insert(kernel.entry_symbol().to_string(), map);
                 kernels.entry(kernel.name).or_insert(map);
             }
             let mut changed = false;
-            for &(name, count, value) in changes {
-                let (Some(&map), keys @ [_, ..]) = (kernels.get(name), path(format, early, count))
-                else {
+            let own = |(name, &map): (&String, &Id)| Some((map, changes.0.get(&**name)?));
+            let own = kernels.iter().filter_map(own);
+            for (map, &(count, value)) in own.flat_map(|(map, all)| std::iter::repeat(map).zip(all))
+            {
+                let keys @ [_, ..] = path(format, early, count) else {
                     continue;
                 };
                 let id = keys.iter().fold(map, |map, key| document.entry(map, key));
@@ -139,7 +155,7 @@ impl<'a> Note<'a> {
             }
             _ => [
                 &msgpack::write(&document, KeyOrder::AsWritten)?,
-                msgpack::read_prefix(&self.desc, MAX_NESTING)?.1,
+                document.rest,
             ]
             .concat(),
         };

@@ -16,7 +16,7 @@ pub(crate) mod yaml_read;
 mod yaml_scalars;
 pub(crate) mod yaml_write;
 
-pub use edit::{Count, edit_notes};
+pub use edit::{Count, NewCounts, edit_notes};
 pub use merge::merge_metadata;
 pub use view::{Argument, Format, Kernel, Metadata};
 

@@ -153,6 +153,7 @@ pub(crate) fn read_prefix_past<'a>(
         known,
     };
     reader.document.root = reader.value(1)?;
+    reader.document.rest = &bytes[reader.at..];
     Ok((reader.document, &bytes[reader.at..]))
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{hex, target};
 use wavesmith_abi::{
-    Count, DEFAULT_NESTING, Error, Format, MAX_NESTING, Metadata, Note, NoteAssembler,
+    Count, DEFAULT_NESTING, Error, Format, MAX_NESTING, Metadata, NewCounts, Note, NoteAssembler,
     NoteDirective, Operand, PrintOptions, Result,
 };
 
@@ -367,7 +367,9 @@ fn damaged_input_is_refused_or_comes_back() {
             {
                 round_trip(&damaged);
             }
-            if let Ok(changed) = damaged.with_counts(&[("k", Count::Vgprs, 9)]) {
+            if let Ok(changed) =
+                damaged.with_counts(&NewCounts::from_iter([("k", Count::Vgprs, 9)]))
+            {
                 assert!(Metadata::from_notes(&[changed]).is_ok());
             }
         }
@@ -522,11 +524,11 @@ fn one_view_and_one_way_to_change_counts() {
     ] {
         let (before, _) = block(directive, source).unwrap();
         let after = before
-            .with_counts(&[
+            .with_counts(&NewCounts::from_iter([
                 ("k", Count::Vgprs, 200),
                 ("k", Count::ReservedVgprs, 4),
                 ("other", Count::Sgprs, 1),
-            ])
+            ]))
             .unwrap();
         let text = round_trip(&after);
         assert!(!text.contains(";@"), "{text}");

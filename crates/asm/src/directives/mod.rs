@@ -169,7 +169,9 @@ impl Assembler<'_, '_> {
         if has_capitals(name.text) {
             lower.to_mut().make_ascii_lowercase();
         }
-        if let Some(directive) = NoteDirective::named(&lower) {
+        if !lower.starts_with(".amdhsa_")
+            && let Some(directive) = NoteDirective::named(&lower)
+        {
             // The block's lines are read whatever came before, or each would give an error.
             if let Err(error) = self.kernels.leave_block_at(&mut self.unit, name) {
                 self.unit.input.report(error, b"");

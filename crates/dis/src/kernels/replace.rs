@@ -117,7 +117,7 @@ fn restate(
     let counts = counts
         .into_iter()
         .filter_map(|(count, value)| Some((entry.entry_symbol(), count, value?.into())));
-    let counts: Vec<_> = counts.collect();
+    let counts = counts.collect();
     file.edit_metadata(&mut |note| note.with_counts(&counts))
 }
 

@@ -275,6 +275,7 @@ impl Rows<'_> {
 }
 
 /// Right-aligned. `write!` would take a third of the listing's time.
+#[inline(always)]
 fn put_number(out: &mut String, mut number: u64, radix: u64, width: usize) {
     let (mut digits, mut start) = ([b' '; 20], 20);
     while number > 0 || start == digits.len() {
@@ -282,23 +283,29 @@ fn put_number(out: &mut String, mut number: u64, radix: u64, width: usize) {
         digits[start] = b"0123456789abcdef"[(number % radix) as usize];
         number /= radix;
     }
-    out.extend(
-        digits[start.min(digits.len() - width)..]
-            .iter()
-            .map(|&digit| char::from(digit)),
-    );
+    // The mask tells the compiler that each takes one byte.
+    for digit in &digits[start.min(digits.len() - width)..] {
+        out.push(char::from(digit & 0x7f));
+    }
 }
 
 /// Each run of registers after `sign`. Those beyond the numbered SGPRs go by their own names, in pairs.
 fn put_registers(out: &mut String, isa: Isa, set: &RegisterSet, sign: &str) {
+    if *set == RegisterSet::EMPTY {
+        return;
+    }
     let sgprs = isa.processor().facts.sgprs as u16;
     for (file, letter, limit) in [
-        (File::Vgpr, "v", u16::MAX),
-        (File::Agpr, "a", u16::MAX),
-        (File::Scalar, "s", sgprs),
+        (File::Vgpr, 'v', u16::MAX),
+        (File::Agpr, 'a', u16::MAX),
+        (File::Scalar, 's', sgprs),
     ] {
         for run in set.runs(file, limit) {
-            out.extend([sign, letter, if run.count > 1 { "[" } else { "" }]);
+            out.extend(
+                sign.chars()
+                    .chain([letter])
+                    .chain((run.count > 1).then_some('[')),
+            );
             put_number(out, run.first.into(), 10, 0);
             if run.count > 1 {
                 out.push(':');

@@ -25,19 +25,16 @@ pub(super) fn expect_files(arguments: usize) {
     }
 }
 
-/// Asks for the next so many bytes of the heap in huge pages, the first time that it is called. One of those costs as
+/// Asks for at least the next so many bytes of the heap in huge pages, the first time that it is called. One of those costs as
 /// much as a hundred small ones, so this is for inputs that will need more. Pages that stay untouched cost nothing.
 pub(super) fn expect(bytes: usize) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        // The allocator asks for huge pages for these blocks, and that advice outlives them. The page with a block's
-        // header stays small, so they are as few as can be.
-        let size = bytes.clamp(KEPT - HUGE_PAGE / 2, LARGEST);
-        if size >= KEPT {
-            drop(black_box(Vec::<u8>::with_capacity(size + HUGE_PAGE / 2)));
-        }
-        let advised = |_| black_box(Vec::<u8>::with_capacity(size));
-        let count = bytes.min(MOST_EXPECTED).div_ceil(size);
+        // Freeing a larger block makes glibc take these from the heap. The allocator asks for huge pages for them, and
+        // that advice outlives them. The page with a block's header stays small, so they are as few as can be.
+        drop(black_box(Vec::<u8>::with_capacity(LARGEST + HUGE_PAGE / 2)));
+        let advised = |_| black_box(Vec::<u8>::with_capacity(LARGEST));
+        let count = bytes.min(MOST_EXPECTED).div_ceil(LARGEST);
         let mut blocks: Vec<_> = (0..count).map(advised).collect();
         // What lies before the first huge page stays taken, so that the next allocation starts in that page.
         if let Some(first) = blocks.first_mut() {
