@@ -373,8 +373,14 @@ impl Printer<'_> {
 
     /// Makes the target the operand, if it is in another section or another file.
     fn put_outward_target(&mut self, reference: &Reference) -> bool {
+        // A literal counts from its own place only if its name is under no subtraction.
+        let is_bracketed = reference.addend < 0 && reference.field == Field::Literal;
+        let addend = if is_bracketed { 0 } else { reference.addend };
         self.listing
-            .put_target(reference, "", reference.addend, &mut self.operand);
+            .put_target(reference, "", addend, &mut self.operand);
+        if is_bracketed {
+            self.operand.put("+(").addend(reference.addend).put(")");
+        }
         self.listing
             .place_of(reference.target)
             .is_some_and(|place| place != SymbolSection::Section(self.section))
