@@ -13,6 +13,7 @@
 mod assembler;
 mod assembly;
 mod comments;
+mod data_lines;
 mod debug;
 mod declaration;
 mod diagnostic;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use wavesmith_text::{ByteClass, FloatFormat, decimal};
+use wavesmith_text::{ByteClass, FloatFormat, SPACE, decimal};
 
 use crate::diagnostic::{Error, Help, Result, error, shown};
 
@@ -17,7 +17,6 @@ const NAME: ByteClass<7> = ByteClass([
     (b'$', b'$'),
     (b'?', b'?'),
 ]);
-const SPACE: ByteClass<1> = ByteClass([(b' ', b' ')]);
 const LINE_FEED: ByteClass<1> = ByteClass([(b'\n', b'\n')]);
 /// What ends a run of bytes in a string that stand for themselves.
 const SPECIAL_IN_STRING: ByteClass<3> = ByteClass([(b'"', b'"'), (b'\\', b'\\'), (b'\n', b'\n')]);
@@ -69,7 +68,7 @@ pub fn is_blank(byte: u8) -> bool {
 
 #[inline]
 pub fn has_capitals(text: &[u8]) -> bool {
-    ByteClass([(b'A', b'Z')]).find(text) < text.len()
+    !ByteClass([(0, b'A' - 1), (b'Z' + 1, u8::MAX)]).has_all(text)
 }
 
 /// Reading past the end gives line feeds, so a text needs no final one.
@@ -326,7 +325,7 @@ impl<'t> Cursor<'t> {
                 self.at += 2;
                 self.digits::<16>(15)
             }
-            _ if let Some(&bytes) = self.text[self.at..].first_chunk()
+            _ if let Some(bytes) = self.text[self.at..].first_chunk()
                 && let (value, length @ ..8) = decimal::read(bytes)
                 && (bytes[0] != b'0') | (length == 1) =>
             {

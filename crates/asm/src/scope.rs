@@ -144,11 +144,16 @@ impl<'o> Scope<'o> {
     }
 
     /// The symbol of this name, which is added if it is new.
+    #[inline(always)]
     pub fn symbol(&mut self, name: &[u8]) -> SymbolId {
-        self.symbols.find(name).unwrap_or_else(|| {
-            let definition = self.predefined(name).unwrap_or(Definition::Undefined);
-            self.symbols.insert(name, definition)
-        })
+        let (symbol, is_new) = self.symbols.find_or_add(name);
+        if is_new
+            && !name.starts_with(b".L")
+            && let Some(definition) = self.predefined(name)
+        {
+            self.symbols[symbol].definition = definition;
+        }
+        symbol
     }
 
     /// Whether a name has a value or a place by now.

@@ -66,6 +66,7 @@ impl Assembler<'_, '_> {
         while !cursor.is_done() && self.unit.input.switch.is_none() {
             self.line(cursor, None);
             cursor.next_line();
+            self.data_lines(cursor);
         }
     }
 

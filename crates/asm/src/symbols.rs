@@ -113,11 +113,23 @@ pub struct NumericLabel {
     pub next: Option<SymbolId>,
 }
 
-/// Small, so that the table of a million symbols stays in the processor's cache.
+/// A name, or a family of names that differ only in a last digit. Compilers number their labels and use them nearly in
+/// order, so most look-ups find the family in the processor's cache.
 #[derive(Clone, Copy)]
 struct Entry {
+    /// Odd for a family.
     hash: u32,
-    id: SymbolId,
+    /// The name without that digit, as a range of [`Symbols::names`].
+    stem: (u32, u32),
+    /// The first of its places in [`Symbols::named`]: one, or one for each digit.
+    first: u32,
+}
+
+/// A name as the table knows it.
+struct Key<'n> {
+    hash: u32,
+    stem: &'n [u8],
+    digit: Option<u8>,
 }
 
 /// The table takes its top bits and its low bits from a hash.
@@ -131,6 +143,8 @@ pub struct Symbols {
     all: Vec<Symbol>,
     names: Vec<u8>,
     by_name: HashTable<Entry>,
+    /// The symbol that each name leads to.
+    named: Vec<Option<SymbolId>>,
     hasher: RandomState,
     pub numeric: HashMap<u64, NumericLabel>,
     temporaries: u64,
@@ -140,17 +154,30 @@ pub struct Symbols {
 
 impl Symbols {
     #[inline(always)]
-    fn hash(&self, name: &[u8]) -> u32 {
+    fn key<'n>(&self, name: &'n [u8]) -> Key<'n> {
+        let (stem, digit) = match name {
+            [stem @ .., last @ b'0'..=b'9'] => (stem, Some(last - b'0')),
+            _ => (name, None),
+        };
         let mut hasher = self.hasher.build_hasher();
-        hasher.write(name);
-        hasher.finish() as u32
+        hasher.write(stem);
+        let hash = hasher.finish() as u32 & !1 | u32::from(digit.is_some());
+        Key { hash, stem, digit }
+    }
+
+    /// The name's place in `named`, if it has one.
+    #[inline(always)]
+    fn place(&self, key: &Key) -> Option<usize> {
+        let same = |&Entry { hash, stem, .. }: &Entry| {
+            hash == key.hash && self.names[stem.0 as usize..stem.1 as usize] == *key.stem
+        };
+        let entry = self.by_name.find(spread(key.hash), same)?;
+        Some(entry.first as usize + usize::from(key.digit.unwrap_or(0)))
     }
 
     #[inline(always)]
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
-        let hash = self.hash(name);
-        let same = |entry: &Entry| entry.hash == hash && self.name(entry.id) == name;
-        self.by_name.find(spread(hash), same).map(|entry| entry.id)
+        self.named[self.place(&self.key(name))?]
     }
 
     /// Whether the name has a definition, or a directive such as `.globl` has made it a symbol.
@@ -159,15 +186,32 @@ impl Symbols {
             .is_some_and(|id| self[id].is_defined() || self[id].binding.is_some())
     }
 
-    /// Adds a name that is not in the table.
-    #[inline]
-    pub fn insert(&mut self, name: &[u8], definition: Definition) -> SymbolId {
-        let (id, hash) = (
-            self.push(name, definition, Presence::Unlisted),
-            self.hash(name),
-        );
-        self.by_name
-            .insert_unique(spread(hash), Entry { hash, id }, |entry| spread(entry.hash));
+    /// The symbol of a name, and whether it has just been added, undefined.
+    #[inline(always)]
+    pub fn find_or_add(&mut self, name: &[u8]) -> (SymbolId, bool) {
+        let key = self.key(name);
+        let place = self.place(&key);
+        match place.and_then(|place| self.named[place]) {
+            Some(id) => (id, false),
+            None => (self.add(name, &key, place), true),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, name: &[u8], key: &Key, place: Option<usize>) -> SymbolId {
+        let place = place.unwrap_or_else(|| {
+            let (first, start) = (self.named.len(), self.names.len() as u32);
+            let entry = Entry {
+                hash: key.hash,
+                stem: (start, start + key.stem.len() as u32),
+                first: first as u32,
+            };
+            (self.by_name).insert_unique(spread(key.hash), entry, |entry| spread(entry.hash));
+            self.named.resize(first + key.digit.map_or(1, |_| 10), None);
+            first + usize::from(key.digit.unwrap_or(0))
+        });
+        let id = self.push(name, Definition::Undefined, Presence::Unlisted);
+        self.named[place] = Some(id);
         id
     }
 
@@ -215,9 +259,9 @@ impl Symbols {
             self[old].binding = None;
         }
         self.all.push(copy);
-        let hash = spread(self.hash(self.name(old)));
-        if let Some(entry) = self.by_name.find_mut(hash, |entry| entry.id == old) {
-            entry.id = new;
+        let place = self.place(&self.key(self.name(old)));
+        if let Some(place) = place.filter(|&place| self.named[place] == Some(old)) {
+            self.named[place] = Some(new);
         }
         new
     }
@@ -255,11 +299,8 @@ impl Symbols {
 
     /// The names that a mistyped one may have been meant for.
     pub fn defined_names(&self) -> impl Iterator<Item = &[u8]> {
-        let defined = self
-            .by_name
-            .iter()
-            .filter(|entry| self[entry.id].is_defined());
-        defined.map(|entry| self.name(entry.id))
+        let named = self.named.iter().flatten();
+        (named.filter(|&&id| self[id].is_defined())).map(|&id| self.name(id))
     }
 }
 

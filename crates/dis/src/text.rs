@@ -1,6 +1,6 @@
 //! Appends numbers, names and strings to a buffer, without the formatting machinery.
 
-use wavesmith_text::{ByteClass, decimal, hex};
+use wavesmith_text::{ByteClass, QUOTABLE, decimal, hex};
 
 /// What a name without quotes is made of.
 const PLAIN: ByteClass<6> = ByteClass([
@@ -67,10 +67,11 @@ impl Text for Vec<u8> {
     }
 
     fn quoted(&mut self, bytes: &[u8]) -> &mut Self {
-        const ITSELF: ByteClass<3> = ByteClass([(b' ', b'!'), (b'#', b'['), (b']', b'~')]);
-        let (front, rest) = bytes.split_at(ITSELF.span(bytes));
-        self.put("\"").put(front);
-        for &byte in rest {
+        if QUOTABLE.has_all(bytes) {
+            return self.put("\"").put(bytes).put("\"");
+        }
+        self.push(b'"');
+        for &byte in bytes {
             match byte {
                 b'"' | b'\\' => self.extend([b'\\', byte]),
                 b'\n' => self.extend(b"\\n"),
@@ -101,7 +102,7 @@ impl Text for Vec<u8> {
 
 /// Whether a name can stand in an operand as it is.
 pub(crate) fn is_plain(name: &str) -> bool {
-    let allowed = PLAIN.span(name.as_bytes()) == name.len();
+    let allowed = PLAIN.has_all(name.as_bytes());
     let starts_well = matches!(name.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] | [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_', ..]);
     allowed && starts_well && !is_operand_word(name)
 }

@@ -8,6 +8,10 @@ use wide::{bytemuck, u8x16};
 #[derive(Clone, Copy, Debug)]
 pub struct ByteClass<const N: usize>(pub [(u8, u8); N]);
 
+pub const SPACE: ByteClass<1> = ByteClass([(b' ', b' ')]);
+/// What stands for itself between double quotes: all of ASCII but control characters, `"` and `\`.
+pub const QUOTABLE: ByteClass<3> = ByteClass([(b' ', b'!'), (b'#', b'['), (b']', b'~')]);
+
 impl<const N: usize> ByteClass<N> {
     pub const fn contains(self, byte: u8) -> bool {
         let (mut index, mut found) = (0, false);
@@ -18,40 +22,47 @@ impl<const N: usize> ByteClass<N> {
         found
     }
 
-    /// How many bytes at the start of `text` are in the class.
+    /// How many bytes at the start of `text` are in the class. This is for the rest of a source, which is long.
     #[inline(always)]
     pub fn span(self, text: &[u8]) -> usize {
         self.first(text, false)
     }
 
-    /// The offset of the first byte that is in the class, or else the length of `text`.
+    /// The offset of the first byte that is in the class, or else the length of `text`; also for long texts.
     #[inline(always)]
     pub fn find(self, text: &[u8]) -> usize {
         self.first(text, true)
     }
 
+    /// Whether all bytes are in the class. This is for names, which may be short.
+    #[inline(always)]
+    pub fn has_all(self, text: &[u8]) -> bool {
+        let is_inside = |block| self.wanted(block, false) == 0;
+        // The last bytes overlap others.
+        if let Some(&last) = text.last_chunk() {
+            text.as_chunks().0.iter().all(|&block| is_inside(block)) && is_inside(last)
+        } else if let Some((&front, &back)) = text.first_chunk::<8>().zip(text.last_chunk()) {
+            is_inside(bytemuck::cast([front, back]))
+        } else {
+            text.iter().all(|&byte| self.contains(byte))
+        }
+    }
+
     #[inline(always)]
     fn first(self, text: &[u8], member: bool) -> usize {
-        let mut at = 0;
-        while let Some(&block) = text[at..].first_chunk() {
-            if let wanted @ 1.. = self.wanted(block, member) {
-                return at + wanted.trailing_zeros() as usize;
+        let mut rest = text;
+        while let Some((&block, after)) = rest.split_first_chunk() {
+            if let offset @ ..16 = self.first_in(block, member) {
+                return text.len() - rest.len() + offset;
             }
-            at += block.len();
+            rest = after;
         }
-        // The rest overlaps bytes that were passed already.
-        let offset = |block| self.wanted(block, member).trailing_zeros() as usize;
-        match (
-            text.last_chunk::<16>(),
-            text.first_chunk::<8>().zip(text.last_chunk::<8>()),
-        ) {
-            (Some(&block), _) => text.len() + offset(block) - 16,
-            (None, Some((&front, &back))) => match offset(bytemuck::cast([front, back])) {
-                in_front @ ..8 => in_front,
-                in_back => text.len() + in_back - 16,
-            },
-            _ => (text.iter().take_while(|&&it| self.contains(it) != member)).count(),
-        }
+        text.len() - rest.len() + rest.len().min(self.first_in(padded(rest), member))
+    }
+
+    #[inline(always)]
+    fn first_in(self, block: [u8; 16], member: bool) -> usize {
+        self.wanted(block, member).trailing_zeros() as usize
     }
 
     /// A bit for each byte that is a member, or for each that is none.
@@ -68,6 +79,15 @@ impl<const N: usize> ByteClass<N> {
         let members = members.to_bitmask() as u16;
         if member { members } else { !members }
     }
+}
+
+/// The last bytes of a text, as a block. It is kept out of the loops, which seldom come so far.
+#[cold]
+#[inline(never)]
+fn padded(tail: &[u8]) -> [u8; 16] {
+    let mut block = [0; 16];
+    block[..tail.len()].copy_from_slice(tail);
+    block
 }
 
 #[cfg(test)]
@@ -87,6 +107,8 @@ mod tests {
             };
             assert_eq!(class.span(&text(&members, &others)), length);
             assert_eq!(class.find(&text(&others, &members)), length);
+            assert_eq!(class.has_all(&text(&members, &others)), after == 0);
+            assert_eq!(class.has_all(&text(&others, &members)), length == 0);
         }
     }
 }

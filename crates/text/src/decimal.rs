@@ -26,8 +26,8 @@ pub fn push_signed(out: &mut Vec<u8>, value: i64) {
 
 /// The value and the count of the digits at the start of `bytes`, found without a branch.
 #[inline(always)]
-pub fn read(bytes: [u8; 8]) -> (u64, usize) {
-    let digits = u64::from_le_bytes(bytes) ^ (u64::from(b'0') * ONES);
+pub fn read(bytes: &[u8; 8]) -> (u64, usize) {
+    let digits = u64::from_le_bytes(*bytes) ^ (u64::from(b'0') * ONES);
     // Adding 0x76 takes all but a digit to the top bit. Only a byte that has that bit already can carry into the next.
     let others = (digits.wrapping_add(0x76 * ONES) | digits) & (0x80 * ONES);
     let count = others.trailing_zeros() / 8;
@@ -61,7 +61,7 @@ mod tests {
                 bytes[..count].copy_from_slice(number.as_bytes());
                 bytes[count] = if other.is_ascii_digit() { b',' } else { other };
                 let expected = (number.parse().unwrap_or(0), count);
-                assert_eq!(read(*bytes.first_chunk().unwrap()), expected);
+                assert_eq!(read(bytes.first_chunk().unwrap()), expected);
             }
         }
     }

@@ -8,7 +8,7 @@ pub mod hex;
 mod nearest;
 mod wildcard;
 
-pub use class::ByteClass;
+pub use class::{ByteClass, QUOTABLE, SPACE};
 pub use decode::decode;
 pub use float::FloatFormat;
 pub use nearest::nearest;

@@ -130,13 +130,13 @@ pub(super) fn fits(document: &Document, value: Value, marker: u8) -> bool {
 /// Reads a note that is exactly one value.
 pub(crate) fn read(bytes: &[u8]) -> Result<Document<'_>> {
     match read_prefix(bytes, MAX_NESTING)? {
-        (document, []) => Ok(document),
+        document if document.rest.is_empty() => Ok(document),
         _ => Err(Error::new("there are bytes after the MessagePack value")),
     }
 }
 
-/// Reads one value, and returns what follows it too.
-pub(crate) fn read_prefix(bytes: &[u8], limit: usize) -> Result<(Document<'_>, &[u8])> {
+/// Reads one value, which other bytes may follow.
+pub(crate) fn read_prefix(bytes: &[u8], limit: usize) -> Result<Document<'_>> {
     read_prefix_past(bytes, limit, None)
 }
 
@@ -145,7 +145,7 @@ pub(crate) fn read_prefix_past<'a>(
     bytes: &'a [u8],
     limit: usize,
     known: Option<Entry>,
-) -> Result<(Document<'a>, &'a [u8])> {
+) -> Result<Document<'a>> {
     let mut reader = Reader {
         document: Document::new(bytes)?,
         at: 0,
@@ -154,7 +154,7 @@ pub(crate) fn read_prefix_past<'a>(
     };
     reader.document.root = reader.value(1)?;
     reader.document.rest = &bytes[reader.at..];
-    Ok((reader.document, &bytes[reader.at..]))
+    Ok(reader.document)
 }
 
 /// A key of a map, and the bytes of its value.

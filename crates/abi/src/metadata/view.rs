@@ -78,7 +78,7 @@ pub struct Argument {
 pub(super) fn parse<'a>(note: &'a Note) -> Result<Option<(Format, Document<'a>)>> {
     let format = match note.payload() {
         Some(Payload::MessagePack) => {
-            let (document, _) = msgpack::read_prefix(&note.desc, MAX_NESTING)?;
+            let document = msgpack::read_prefix(&note.desc, MAX_NESTING)?;
             return Ok(Some((
                 if pal::is_pal(&document) {
                     Format::Pal

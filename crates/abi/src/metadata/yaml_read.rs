@@ -3,7 +3,7 @@
 //! That dialect is laxer than the standard (flow collections ignore indentation) and has the
 //! assembler's comments, so a conforming parser would refuse sources that LLVM takes.
 
-use wavesmith_text::ByteClass;
+use wavesmith_text::SPACE;
 
 use super::document::{Children, Document, Id, Tag, Value, too_deep};
 use super::{MAX_NESTING, scalar};
@@ -139,7 +139,7 @@ impl Parser<'_> {
         let mut fresh = self.starts_line();
         loop {
             match self.peek() {
-                b' ' => self.at += ByteClass([(b' ', b' ')]).span(&self.text[self.at..]),
+                b' ' => self.at += SPACE.span(&self.text[self.at..]),
                 b'\t' | b'\r' => self.at += 1,
                 b'\n' => {
                     self.at += 1;

@@ -33,7 +33,7 @@ pub(super) fn print_earlier(desc: &[u8], out: &mut Vec<u8>) -> Option<Shortened>
     // The instances of a template follow one another with the same arguments, which are most of a kernel's entry.
     let (mut arguments, mut their_text) = (None, Vec::new());
     for _ in 0..count.checked_sub(1)? {
-        let (mut kernel, after) =
+        let mut kernel =
             msgpack::read_prefix_past(rest, DEFAULT_NESTING - DEPTH, arguments).ok()?;
         is_valid &= validate(&mut kernel, &schema::KERNEL_OF_HSA, Mode::Strict).is_ok();
         if let Some((id, bytes)) = new_arguments(&kernel) {
@@ -42,7 +42,7 @@ pub(super) fn print_earlier(desc: &[u8], out: &mut Vec<u8>) -> Option<Shortened>
             (arguments, kernel[id].value) = (Some((ARGUMENTS, bytes)), Value::Empty);
         }
         findings |= yaml_write::write_item(&kernel, STYLE, DEPTH, &their_text, out).ok()?;
-        rest = after;
+        rest = kernel.rest;
     }
     Some(Shortened {
         bytes: [head, &[msgpack::LIST_OF_ONE], rest].concat(),

@@ -88,7 +88,7 @@ impl Note<'_> {
             Some(Payload::V2Metadata) => return Some(desc.split_last()?.1.to_vec()),
             Some(Payload::IsaName) => return Some(desc.to_vec()),
             Some(Payload::MessagePack) => {
-                let (document, _) = msgpack::read_prefix(desc, MAX_NESTING).ok()?;
+                let document = msgpack::read_prefix(desc, MAX_NESTING).ok()?;
                 let mut out = b"---".to_vec();
                 push_value(&document, document.root, 0, None, &mut out);
                 push_str(&mut out, "...\n");

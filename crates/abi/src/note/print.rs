@@ -199,7 +199,8 @@ fn print_document(
     start: usize,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let (mut document, rest) = msgpack::read_prefix(desc, DEFAULT_NESTING)?;
+    let mut document = msgpack::read_prefix(desc, DEFAULT_NESTING)?;
+    let rest = document.rest;
     let is_pal = options.pal || pal::is_pal(&document);
     let mode = if options.portable {
         Mode::Portable

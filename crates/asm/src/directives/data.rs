@@ -36,7 +36,10 @@ impl Unit<'_, '_> {
 
     fn integer(&mut self, cursor: &mut Cursor, size: u8) -> Result {
         let start = cursor.start();
-        let value = self.scope.parse_expression(cursor, false)?;
+        let value = match self.scope.known_distance(cursor) {
+            Some(distance) => Value::Constant(distance),
+            None => self.scope.parse_expression(cursor, false)?,
+        };
         let number = match value {
             Value::Constant(number) => fitting(number, size, start..cursor.at)?,
             Value::Late(expression) => {
@@ -166,7 +169,10 @@ impl Unit<'_, '_> {
 
     pub(super) fn leb128(&mut self, cursor: &mut Cursor, signed: bool) -> Result {
         let start = cursor.start();
-        let value = self.scope.expression(cursor)?;
+        let value = match self.scope.known_distance(cursor) {
+            Some(distance) => Value::Constant(distance),
+            None => self.scope.expression(cursor)?,
+        };
         match self.scope.fold(value) {
             Value::Constant(number) => {
                 self.row_for_data();
@@ -276,12 +282,18 @@ impl Unit<'_, '_> {
     /// Refuses `length` more bytes if they would take the section, or all sections together, past the limit.
     #[inline(always)]
     pub fn make_room(&mut self, length: u64, stored: bool, span: Range<usize>) -> Result {
-        let sections = &self.scope.sections;
-        let everything = sections.stored() + sections[sections.current()].zeros;
-        match everything.saturating_add(length) <= self.options.limits.section_size {
+        match self.has_room(length) {
             true => Ok(()),
             false => self.check_limits(length, stored, span),
         }
+    }
+
+    /// Whether so many more bytes are within the limits, whatever section they are for.
+    #[inline(always)]
+    pub fn has_room(&self, length: u64) -> bool {
+        let sections = &self.scope.sections;
+        let everything = sections.stored() + sections[sections.current()].zeros;
+        everything.saturating_add(length) <= self.options.limits.section_size
     }
 
     #[inline(never)]

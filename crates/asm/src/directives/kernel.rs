@@ -158,7 +158,16 @@ impl Kernels {
     }
 
     /// A statement that has no place in a block shows that the open one was never closed.
+    #[inline(always)]
     pub fn leave_block_at(&mut self, unit: &mut Unit, statement: Word) -> Result {
+        match self.is_in_block() {
+            true => self.misplaced(unit, statement),
+            false => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn misplaced(&mut self, unit: &mut Unit, statement: Word) -> Result {
         let Some(block) = &mut self.block else {
             return Ok(());
         };

@@ -120,9 +120,12 @@ impl Unit<'_, '_> {
     /// A counter in a loop takes the first branch, which only stores the value.
     #[inline(always)]
     fn assign(&mut self, name: Word, value: Result<Value>, is_final: bool) -> Result {
+        if name.text == b"." {
+            return self.assign_position(name, value?);
+        }
+        let symbol = self.scope.symbol(name.text);
         if let (Ok(Value::Constant(number)), false) =
             (&value, is_final || self.scope.printer.is_listing())
-            && let Some(symbol) = self.scope.symbols.find(name.text)
             && let entry = &mut self.scope.symbols[symbol]
             && matches!(entry.definition, Definition::Constant(_))
             && !entry.captured
@@ -134,9 +137,8 @@ impl Unit<'_, '_> {
             return Ok(());
         }
         match value {
-            Ok(value) => self.assign_anew(name, value, is_final),
+            Ok(value) => self.assign_anew(name, symbol, value, is_final),
             Err(error) => {
-                let symbol = self.scope.symbol(name.text);
                 if !self.scope.symbols[symbol].is_defined() {
                     self.scope.symbols[symbol].definition = Definition::Broken;
                 }
@@ -145,16 +147,28 @@ impl Unit<'_, '_> {
         }
     }
 
-    fn assign_anew(&mut self, name: Word, value: Value, is_final: bool) -> Result {
+    fn list_assignment(&mut self, name: Word, value: Value) {
         if self.scope.printer.is_listing() {
             let text = self.scope.text_of(value);
             self.scope.printer.assignment(name.text, &text);
         }
-        if name.text == b"." {
-            self.move_to(value, Filler::ZEROS, name.start);
-            return Ok(());
-        }
-        let mut symbol = self.scope.symbol(name.text);
+    }
+
+    #[cold]
+    fn assign_position(&mut self, dot: Word, value: Value) -> Result {
+        self.list_assignment(dot, value);
+        self.move_to(value, Filler::ZEROS, dot.start);
+        Ok(())
+    }
+
+    fn assign_anew(
+        &mut self,
+        name: Word,
+        mut symbol: SymbolId,
+        value: Value,
+        is_final: bool,
+    ) -> Result {
+        self.list_assignment(name, value);
         self.scope.symbols.changes += u64::from(self.scope.symbols[symbol].is_defined());
         let entry = &self.scope.symbols[symbol];
         let may_change = !is_final && !entry.is_final;

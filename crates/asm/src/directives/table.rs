@@ -244,10 +244,11 @@ impl Directive {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn named(name: &[u8]) -> Option<&'static Directive> {
-        let in_lower_case =
-            || has_capitals(name).then(|| named_exactly(&name.to_ascii_lowercase()))?;
-        named_exactly(name).or_else(in_lower_case)
+        match named_exactly(name) {
+            None if has_capitals(name) => named_exactly(&name.to_ascii_lowercase()),
+            found => found,
+        }
     }
 }

@@ -79,23 +79,6 @@ impl Scope<'_> {
     /// Before the layout an undefined symbol is a problem, since it may yet be defined; after it, an address like any other.
     pub fn evaluate(&mut self, expression: ExprId) -> Result<Linear, Problem> {
         let mut node = expression.0 as usize;
-        // Debug information is full of `end - start`.
-        if let [
-            Node::Symbol(to, None),
-            Node::Symbol(from, None),
-            Node::Binary(Binary::Subtract),
-            Node::End,
-            ..,
-        ] = self.expressions.nodes[node..]
-            && let (Some(from), Some(to)) =
-                (self.position_of(Some(from)), self.position_of(Some(to)))
-            && let Some(distance) = self.sections.distance(from, to)
-        {
-            return Ok(Linear {
-                from_addresses: true,
-                ..Linear::number(distance)
-            });
-        }
         while let Some((symbol, alias)) = self.next_unknown_alias(&mut node) {
             self.work_out(symbol, alias);
         }

@@ -61,6 +61,27 @@ impl Scope<'_> {
         ))
     }
 
+    /// Reads `END-START` if that is all that is left of a statement, and both labels are placed. Debug information
+    /// is full of these. A listing shows the names, and so does without.
+    #[inline]
+    pub fn known_distance(&self, cursor: &mut Cursor) -> Option<i64> {
+        let mut ahead = *cursor;
+        let end = ahead.word().text;
+        if ahead.peek() != b'-' || self.printer.is_listing() {
+            return None;
+        }
+        ahead.at += 1;
+        let (start, after) = (ahead.word().text, ahead.at);
+        let place = |name: &[u8]| match name.starts_with(b".L") {
+            true => self.position_of(self.symbols.find(name)),
+            false => None,
+        };
+        ahead.at_end().then_some(())?;
+        let distance = self.sections.distance(place(start)?, place(end)?)?;
+        cursor.at = after;
+        Some(distance)
+    }
+
     /// The value now, if the labels in it allow that.
     pub fn fold(&mut self, value: Value) -> Value {
         match value {
@@ -238,7 +259,7 @@ impl Scope<'_> {
         None
     }
 
-    /// The common terms, a short number, a constant symbol and a local label, take the fewest steps.
+    /// The common terms, a short number, a known symbol and a local label, take the fewest steps.
     #[inline(always)]
     fn term(&mut self, cursor: &mut Cursor, depth: usize) -> Result<Operand> {
         let first = cursor.next_byte();
@@ -248,6 +269,9 @@ impl Scope<'_> {
             if !in_name(cursor.peek()) {
                 return Ok(self.number_term(value));
             }
+        } else if first == b'.' && cursor.ahead(1) == b'L' {
+            let symbol = self.symbol(cursor.word().text);
+            return self.reference(cursor, symbol);
         } else if starts_name(first)
             && let Some(symbol) = self.symbols.find(cursor.word().text)
             && cursor.peek() != b'('
@@ -257,7 +281,7 @@ impl Scope<'_> {
                     self.tokens.formulas.term(Term::Symbol(symbol));
                     return Ok(Some(value));
                 }
-                _ if cursor.text[start..].starts_with(b".L") => {
+                _ if first != b'.' && !{ *cursor }.eat(b'(') => {
                     return self.reference(cursor, symbol);
                 }
                 _ => {}

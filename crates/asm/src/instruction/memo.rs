@@ -85,19 +85,16 @@ impl Memo {
             (statement, Some(statement.len()))
         };
         let slot = foldhash::fast::FixedState::default().hash_one(key) as usize % SLOTS;
-        let found = self
-            .entries
-            .get(usize::from(self.slots[slot]).wrapping_sub(1))
-            .filter(|entry| {
-                entry.encoded.inst.isa() == isa
-                    && entry.holds_until >= symbols.changes
-                    && self.keys[entry.key_start as usize..][..entry.key_length.into()] == *key
-            });
-        match found {
-            Some(_) => self.misses = 0,
-            None => self.wanted = Some(Wanted { slot, length }),
+        if let Some(entry) = self.entries.get(usize::from(self.slots[slot]).wrapping_sub(1))
+            && entry.encoded.inst.isa() == isa
+            && entry.holds_until >= symbols.changes
+            && self.keys[entry.key_start as usize..][..entry.key_length.into()] == *key
+        {
+            self.misses = 0;
+            return Some(&entry.encoded);
         }
-        found.map(|entry| &entry.encoded)
+        self.wanted = Some(Wanted { slot, length });
+        None
     }
 
     /// Keeps what was parsed from the `text` of the last `recall`. With `symbols`, it names some of them, all constants.

@@ -120,6 +120,10 @@ impl Macros {
         self.by_name.get(name)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.by_name.keys().map(|name| &name[..])
     }

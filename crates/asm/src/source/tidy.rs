@@ -51,7 +51,8 @@ fn survey(text: &[u8]) -> (bool, bool) {
     for start in (0..text.len()).step_by(PIECE) {
         let piece = &text[start..text.len().min(start + PIECE + 1)];
         let odd = |byte: u8| ((byte as i8) < 0x20) & (byte.wrapping_sub(b'\t') > 1);
-        unusual |= piece.iter().fold(false, |any, &byte| any | odd(byte));
+        let mask = |&byte: &u8| u8::from(odd(byte)).wrapping_neg();
+        unusual |= piece.iter().map(mask).max() > Some(0);
         comments = comments || comment_start.find(piece).is_some();
     }
     (unusual, comments)

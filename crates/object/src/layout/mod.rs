@@ -177,9 +177,17 @@ impl<'a> Plan<'a> {
     }
 
     pub fn new(job: Job<'a>) -> Result<Self> {
-        let mut plan = Self::outline(job)?;
+        let outline = Self::outline(job)?;
+        let predicted = outline.symbols.predicted_order(job.notes, &outline.parts);
+        outline.complete(job, predicted)
+    }
+
+    /// The third phase, given the [predicted order](Symbols::predicted_order) of the symbols. Since the outline was made,
+    /// `job` may have gained notes on orders and strings, which the first two phases do not read.
+    pub fn complete(self, job: Job<'a>, predicted: Vec<usize>) -> Result<Self> {
+        let mut plan = Self { job, ..self };
         plan.check_names_for_loader()?;
-        plan.orders = plan.symbols.orders(&job, &plan.parts);
+        plan.orders = plan.symbols.orders(&job, &plan.parts, predicted);
         for (table, order) in [(SYMTAB, &plan.orders.symtab), (DYNSYM, &plan.orders.dynsym)] {
             (1..)
                 .zip(order)

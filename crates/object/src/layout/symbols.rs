@@ -11,7 +11,7 @@ use super::roles::Table;
 use super::{Job, References};
 use crate::elf::*;
 use crate::notes::SymbolNote;
-use crate::{RelocationTarget, Symbol, SymbolId, SymbolSection};
+use crate::{LayoutNotes, RelocationTarget, Symbol, SymbolId, SymbolSection};
 
 /// The symbol that lld defines at the start of `.dynamic`.
 pub(crate) const DYNAMIC_SYMBOL: &str = "_DYNAMIC";
@@ -378,13 +378,16 @@ impl<'a> Symbols<'a> {
             .into_iter()
             .map(|index| (place(index), index))
             .collect();
-        placed.sort();
+        placed.sort_unstable();
         let mut order: Vec<usize> = placed.iter().map(|&(_, index)| index).collect();
         let mut rest = &mut order[..];
         let leader_key = |index: usize| self.entries[leader(index)].key.as_bytes();
         for length in placed.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len) {
             let together;
             (together, rest) = rest.split_at_mut(length);
+            if length == 1 {
+                continue;
+            }
             if together
                 .iter()
                 .any(|&index| leader(index) != leader(together[0]))
@@ -445,15 +448,19 @@ impl<'a> Symbols<'a> {
             .count()
     }
 
-    pub fn orders(&self, job: &Job, parts: &OutputSections) -> Orders {
-        let notes = job.notes;
-        let key = |index: usize| &*self.entries[index].key;
-        let met = match notes.kind {
+    /// The order in which the linker is taken to have met the symbols, before the cuts of the notes.
+    pub fn predicted_order(&self, notes: &LayoutNotes, parts: &OutputSections) -> Vec<usize> {
+        match notes.kind {
             None => self.listed(),
             Some(_) if notes.style.symbols_by_name == Some(true) => self.by_name(),
             Some(_) => self.by_address(parts, &self.companions(), &notes.suffixes),
-        };
-        let met = rearrange_named(met, &notes.symbol_order, key);
+        }
+    }
+
+    pub fn orders(&self, job: &Job, parts: &OutputSections, predicted: Vec<usize>) -> Orders {
+        let notes = job.notes;
+        let key = |index: usize| &*self.entries[index].key;
+        let met = rearrange_named(predicted, &notes.symbol_order, key);
         let mut symtab = rearrange_named(self.standard_symtab(&met), &notes.symtab_order, key);
         // An edit may have changed a symbol's binding or bucket since the cuts were noted.
         if !notes.symtab_order.is_empty()

@@ -107,28 +107,31 @@ struct Comparison<'f, 'a> {
     strays: &'f [(crate::SectionId, u64)],
 }
 
-type Step<F> = fn(&F, &Plan, &mut LayoutNotes) -> Result<(), Failure>;
-
 impl Comparison<'_, '_> {
     fn job<'j>(&'j self, notes: &'j LayoutNotes) -> Job<'j> {
         Job::new(&self.loaded.image, self.kind, notes)
     }
 
-    /// Runs two steps, each of which reads a plan made with the notes so far and adds to them.
-    fn steps(
-        &self,
-        notes: &mut LayoutNotes,
-        make: fn(Job) -> Result<Plan>,
-        steps: [Step<Self>; 2],
-    ) -> Result<(), Failure> {
-        let before = notes.clone();
-        let plan = make(self.job(&before))?;
-        steps[0](self, &plan, notes)?;
-        if *notes == before {
-            return steps[1](self, &plan, notes);
+    /// Each step reads a plan made with the notes so far, and adds to them. A plan is made anew only if they have grown.
+    fn note_layout(&self, notes: &mut LayoutNotes) -> Result<(), Failure> {
+        let (first, with_fields);
+        first = notes.clone();
+        let mut outline = Plan::outline(self.job(&first))?;
+        self.note_fields(&outline, notes)?;
+        if *notes != first {
+            drop(outline);
+            with_fields = notes.clone();
+            outline = Plan::outline(self.job(&with_fields))?;
+        }
+        let predicted = self.note_orders_and_strings(&outline, notes)?;
+        let with_orders = notes.clone();
+        let plan = outline.complete(self.job(&with_orders), predicted)?;
+        self.note_placement(&plan, notes)?;
+        if *notes == with_orders {
+            return self.compare(&plan);
         }
         drop(plan);
-        steps[1](self, &make(self.job(&notes.clone()))?, notes)
+        self.compare(&Plan::new(self.job(notes))?)
     }
 
     fn note_fields(&self, plan: &Plan, notes: &mut LayoutNotes) -> Result<(), Failure> {
@@ -138,7 +141,7 @@ impl Comparison<'_, '_> {
     }
 
     /// Fails unless the plan gives the file.
-    fn compare(&self, plan: &Plan, _: &mut LayoutNotes) -> Result<(), Failure> {
+    fn compare(&self, plan: &Plan) -> Result<(), Failure> {
         let (file, placement) = (self.file, plan.place()?);
         if placement.size != file.bytes.len() as u64 {
             return Err("its size is not the one that its sections add up to".into());
@@ -201,16 +204,7 @@ fn lift_with_layout<'a>(file: &ElfFile<'a>) -> Result<Lifted<'a>, Failure> {
         strays: &strays,
     };
     comparison.note_made_symbols(&keys, &mut notes);
-    comparison.steps(
-        &mut notes,
-        |job| Plan::outline(job),
-        [Comparison::note_fields, Comparison::note_orders_and_strings],
-    )?;
-    comparison.steps(
-        &mut notes,
-        |job| Plan::new(job),
-        [Comparison::note_placement, Comparison::compare],
-    )?;
+    comparison.note_layout(&mut notes)?;
 
     let mut image = loaded.image;
     // Without a note, such a symbol would be taken for one that an edit brought, and be defined.

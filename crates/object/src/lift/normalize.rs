@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use foldhash::{HashMap, HashSet, HashSetExt};
 
-use wavesmith_text::ByteClass;
+use wavesmith_text::QUOTABLE;
 
 use super::{Failure, GotSlot};
 use crate::elf::*;
@@ -41,17 +41,14 @@ const STANDARD_SECTIONS: [(&str, u32, u64); 13] = [
 /// More than this in `.p2align` would make a mistake in the file cost gigabytes.
 const LARGEST_ALIGNMENT: u64 = 1 << 30;
 
-/// All of ASCII but control characters, `"` and `\`.
-const PRINTABLE: ByteClass<3> = ByteClass([(b' ', b'!'), (b'#', b'['), (b']', b'~')]);
-
 fn is_printable_name(name: &str) -> bool {
-    let is_ascii = PRINTABLE.span(name.as_bytes()) == name.len();
+    let is_ascii = QUOTABLE.has_all(name.as_bytes());
     !name.is_empty() && (is_ascii || name.chars().all(is_printable_letter))
 }
 
 /// Other characters could be taken for a pasted quote or a blank.
 fn is_printable_letter(letter: char) -> bool {
-    letter.is_alphanumeric() || u8::try_from(letter).is_ok_and(|byte| PRINTABLE.contains(byte))
+    letter.is_alphanumeric() || u8::try_from(letter).is_ok_and(|byte| QUOTABLE.contains(byte))
 }
 
 /// Whether a name, be it a symbol's or a section's, would be taken for one of the assembler's.

@@ -220,11 +220,12 @@ impl<'a> Comparison<'_, 'a> {
             .and_then(|actual| differing(self.loaded.dynsym.len() as u32, actual));
     }
 
+    /// Gives the order of the symbols that the notes then [predict](crate::layout::symbols::Symbols::predicted_order).
     pub(super) fn note_orders_and_strings(
         &self,
         plan: &Plan,
         notes: &mut LayoutNotes,
-    ) -> Result<(), Failure> {
+    ) -> Result<Vec<usize>, Failure> {
         let symbols = &plan.symbols;
         let entries = self.entries(plan)?;
         let mut name_offsets = vec![[None; 2]; symbols.entries.len()];
@@ -288,19 +289,18 @@ impl<'a> Comparison<'_, 'a> {
         if notes.suffixes.len() == 1 {
             notes.suffixes.clear();
         }
-        let mut order = cuts(
-            &symbols.by_address(&plan.parts, &companions, &notes.suffixes),
-            &met,
-        );
+        let mut predicted = symbols.by_address(&plan.parts, &companions, &notes.suffixes);
+        let mut order = cuts(&predicted, &met);
         // Each name that comes before its predecessor takes a cut, and counting those is cheaper than sorting.
         let falls = |pair: &&[usize]| symbols.name_rank(pair[0]) > symbols.name_rank(pair[1]);
         if order.len() > met.len() / 8
             && met.windows(2).filter(falls).nth(order.len() - 1).is_none()
-            && let by_name = cuts(&symbols.by_name(), &met)
-            && by_name.len() < order.len()
+            && let by_name = symbols.by_name()
+            && let fewer = cuts(&by_name, &met)
+            && fewer.len() < order.len()
         {
-            (order, notes.suffixes, notes.style.symbols_by_name) =
-                (by_name, Vec::new(), Some(true));
+            (predicted, order) = (by_name, fewer);
+            (notes.suffixes, notes.style.symbols_by_name) = (Vec::new(), Some(true));
         }
         let keys = |cuts: Vec<usize>| {
             cuts.into_iter()
@@ -313,7 +313,7 @@ impl<'a> Comparison<'_, 'a> {
             &symbols.standard_dynsym(&plan.job, &plan.parts, &met),
             &dynsym,
         ));
-        Ok(())
+        Ok(predicted)
     }
 
     fn string_style(

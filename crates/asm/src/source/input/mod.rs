@@ -264,6 +264,11 @@ impl<'a, 'o> Input<'a, 'o> {
         }
     }
 
+    /// Whether the statements being read count against the limit.
+    pub fn counts_statements(&self) -> bool {
+        self.statement_cost != 0
+    }
+
     #[inline(always)]
     pub fn count_statement(&mut self, cursor: &Cursor) -> Result {
         self.expect_statements(self.statement_cost, || cursor.at..cursor.line_end())?;
