@@ -4,7 +4,7 @@
 //! own, and are no reason to refuse it.
 
 use foldhash::{HashMap, HashSet};
-use wavesmith_abi::{Count, edit_notes};
+use wavesmith_abi::{NewCounts, edit_notes};
 use wavesmith_asm::Assembly;
 use wavesmith_object::elf::SHT_NOTE;
 use wavesmith_object::{Image, lift_for_reading};
@@ -194,23 +194,19 @@ impl Review {
 }
 
 fn store(raises: &[Raise], image: &mut Image) -> wavesmith_abi::Result<()> {
-    let mut counts: Vec<(&str, Count, u64)> = Vec::new();
+    let mut counts = NewCounts::default();
     for raise in raises {
         let (data, bytes) = (
             image.section_mut(raise.at.section).data.to_mut(),
             raise.descriptor.to_bytes(),
         );
         data[raise.at.offset as usize..][..bytes.len()].copy_from_slice(&bytes);
-        counts.extend(
-            raise
-                .counts
-                .iter()
-                .map(|&(count, value)| (&*raise.name, count, value.into())),
-        );
+        for &(count, value) in &raise.counts {
+            counts.add(&raise.name, count, value);
+        }
     }
     if counts.is_empty() {
         return Ok(());
     }
-    let counts = counts.into_iter().collect();
     edit_notes(image, &mut |note| note.with_counts(&counts))
 }

@@ -210,7 +210,11 @@ impl<'a> Listing<'a> {
 
     /// The whole text.
     pub fn to_vec(&self) -> Vec<u8> {
-        let (mut memo, mut text) = (self.memo(), Vec::new());
+        // Room that stays unused costs nothing, and growing would copy the text again and again.
+        let sections = &self.program.image().sections;
+        let size: usize = sections.iter().map(|it| it.data.len()).sum();
+        let expected = self.scope.subset().map_or(4 * size, |_| 0);
+        let (mut memo, mut text) = (self.memo(), Vec::with_capacity(expected));
         for chunk in &self.chunks {
             self.print(chunk, &mut memo, &mut text);
         }

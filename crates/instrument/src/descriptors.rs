@@ -1,6 +1,6 @@
 //! Reads a kernel's register counts from its descriptor, and stores new ones there and in the metadata.
 
-use wavesmith_abi::{Count, KernelCode, KernelDescriptor};
+use wavesmith_abi::{Count, KernelCode, KernelDescriptor, NewCounts};
 use wavesmith_object::Image;
 use wavesmith_program::{Function, Location, Program};
 
@@ -61,7 +61,7 @@ pub(crate) fn store(
     reservations: &[Reservation],
     image: &mut Image,
 ) -> Result<()> {
-    let mut changes = Vec::new();
+    let mut changes = NewCounts::default();
     for reservation in reservations {
         let Reservation {
             settings,
@@ -80,21 +80,17 @@ pub(crate) fn store(
             [..bytes.len()]
             .copy_from_slice(&bytes);
         if vgprs.count != 0 {
-            let counts = [
-                (Count::Vgprs, vgprs.total),
-                (Count::ReservedVgprs, vgprs.count),
-                (Count::ReservedFirstVgpr, vgprs.first),
-            ];
-            changes.extend(counts.map(|(count, value)| (name, count, u64::from(value))));
+            changes.add(name, Count::Vgprs, vgprs.total);
+            changes.add(name, Count::ReservedVgprs, vgprs.count);
+            changes.add(name, Count::ReservedFirstVgpr, vgprs.first);
         }
         if sgprs.total != 0 {
-            changes.push((name, Count::Sgprs, sgprs.total.into()));
+            changes.add(name, Count::Sgprs, sgprs.total);
         }
     }
     if changes.is_empty() {
         return Ok(());
     }
-    let changes = changes.into_iter().collect();
     wavesmith_abi::edit_notes(image, &mut |note| note.with_counts(&changes))
         .map_err(|error| Error::new(format!("the metadata cannot be updated: {}", error.message)))
 }

@@ -29,13 +29,14 @@ pub enum Count {
 #[derive(Clone, Debug, Default)]
 pub struct NewCounts<'a>(HashMap<&'a str, Vec<(Count, u64)>>);
 
-impl<'a> FromIterator<(&'a str, Count, u64)> for NewCounts<'a> {
-    fn from_iter<I: IntoIterator<Item = (&'a str, Count, u64)>>(changes: I) -> Self {
-        let mut all = Self::default();
-        for (kernel, count, value) in changes {
-            all.0.entry(kernel).or_default().push((count, value));
-        }
-        all
+impl<'a> NewCounts<'a> {
+    pub fn add(&mut self, kernel: &'a str, count: Count, value: u32) {
+        let counts = self.0.entry(kernel).or_default();
+        counts.push((count, value.into()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 

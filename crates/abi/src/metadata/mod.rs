@@ -4,6 +4,7 @@
 pub(crate) mod document;
 mod edit;
 mod json;
+pub(crate) mod kernel_list;
 mod merge;
 pub(crate) mod msgpack;
 pub(crate) mod pal;

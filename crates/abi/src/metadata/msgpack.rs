@@ -368,7 +368,24 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Most values are small numbers and short strings.
+    #[inline(always)]
     fn value(&mut self, id: Id) -> Result<()> {
+        match (self.document[id].value, self.document[id].tag) {
+            (Value::Unsigned(number @ ..128), Tag::None) => self.out.push(number as u8),
+            (Value::Text(span), Tag::None)
+                if let text = self.document.bytes(span)
+                    && text.len() < 32 =>
+            {
+                self.out.push(FIXSTR | text.len() as u8);
+                self.out.extend_from_slice(text);
+            }
+            _ => return self.any_value(id),
+        }
+        Ok(())
+    }
+
+    fn any_value(&mut self, id: Id) -> Result<()> {
         let document = self.document;
         let value = document[id].value;
         let marker = match document[id].tag {

@@ -1,9 +1,9 @@
 //! One typed view of kernels and arguments over every generation of metadata.
 
-use super::document::{Document, Id};
+use super::document::{Document, Id, Value};
 use super::schema::{ACCESSES, KINDS, SPACES, V2_ACCESSES, V2_KINDS, V2_SPACES};
 use super::yaml_read::{self, Dialect};
-use super::{MAX_NESTING, msgpack, pal};
+use super::{MAX_NESTING, kernel_list, msgpack, pal};
 use crate::note::Payload;
 use crate::{Error, Note, Result};
 use std::borrow::Cow;
@@ -135,6 +135,32 @@ pub(super) fn kernel_maps(format: Format, document: &Document) -> Vec<Id> {
     }
 }
 
+/// All but the last of the kernels in a compiler's note, and the note without them.
+fn split_kernels<'a>(note: &Note<'a>) -> Option<(Vec<Kernel>, Note<'a>)> {
+    matches!(note.payload(), Some(Payload::MessagePack)).then_some(())?;
+    let (mut kernels, mut repeated) = (Vec::new(), Vec::new());
+    let rest = kernel_list::visit_earlier(&note.desc, |document, new_arguments| {
+        if let Some(id) = new_arguments {
+            repeated = Reader(document).arguments(id);
+            document[id].value = Value::Empty;
+        }
+        let mut kernel = Reader(document).kernel(document.root);
+        let is_left_out = |(_, value): (Id, Id)| document[value].value == Value::Empty;
+        if document.entries(document.root).any(is_left_out) {
+            kernel.args.clone_from(&repeated);
+        }
+        kernels.push(kernel);
+        Some(())
+    })?;
+    let last = Note {
+        desc: rest.into(),
+        ..*note
+    };
+    // Any other is read whole, so that an error has its true place.
+    matches!(parse(&last), Ok(Some((Format::Hsa, _)))).then_some(())?;
+    Some((kernels, last))
+}
+
 impl Metadata {
     /// Reads the metadata among a file's notes, if there is any. The kernels of several notes are joined.
     ///
@@ -142,7 +168,8 @@ impl Metadata {
     pub fn from_notes(notes: &[Note]) -> Result<Option<Metadata>> {
         let mut found = None;
         for note in notes {
-            let Some((format, document)) = parse(note)? else {
+            let (earlier, last) = split_kernels(note).unzip();
+            let Some((format, document)) = parse(last.as_ref().unwrap_or(note))? else {
                 continue;
             };
             let metadata = found.get_or_insert(Metadata {
@@ -167,6 +194,7 @@ impl Metadata {
                     _ => {}
                 }
             }
+            metadata.kernels.extend(earlier.into_iter().flatten());
             metadata.kernels.extend(
                 kernel_maps(format, &document)
                     .into_iter()

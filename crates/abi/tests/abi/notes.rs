@@ -80,6 +80,14 @@ fn round_trip(note: &Note) -> String {
     text
 }
 
+fn new_counts<'a>(changes: &[(&'a str, Count, u32)]) -> NewCounts<'a> {
+    let mut counts = NewCounts::default();
+    for &(kernel, count, value) in changes {
+        counts.add(kernel, count, value);
+    }
+    counts
+}
+
 fn note(name: &'static str, kind: u32, desc: &[u8]) -> Note<'static> {
     Note {
         name: name.as_bytes(),
@@ -367,9 +375,7 @@ fn damaged_input_is_refused_or_comes_back() {
             {
                 round_trip(&damaged);
             }
-            if let Ok(changed) =
-                damaged.with_counts(&NewCounts::from_iter([("k", Count::Vgprs, 9)]))
-            {
+            if let Ok(changed) = damaged.with_counts(&new_counts(&[("k", Count::Vgprs, 9)])) {
                 assert!(Metadata::from_notes(&[changed]).is_ok());
             }
         }
@@ -524,7 +530,7 @@ fn one_view_and_one_way_to_change_counts() {
     ] {
         let (before, _) = block(directive, source).unwrap();
         let after = before
-            .with_counts(&NewCounts::from_iter([
+            .with_counts(&new_counts(&[
                 ("k", Count::Vgprs, 200),
                 ("k", Count::ReservedVgprs, 4),
                 ("other", Count::Sgprs, 1),
@@ -544,6 +550,35 @@ fn one_view_and_one_way_to_change_counts() {
             (&*last.kind, last.offset, last.size),
             ("global_buffer", 8 * (kernel.args.len() as u64 - 1), 8)
         );
+    }
+}
+
+#[test]
+fn each_of_several_kernels_has_its_own_arguments() {
+    let sizes: [&[u64]; 8] = [&[4], &[4], &[], &[4], &[4, 8], &[4, 8], &[4], &[4]];
+    let mut text = "amdhsa.version: [1, 2]\namdhsa.kernels:\n".to_owned();
+    for (index, sizes) in sizes.iter().enumerate() {
+        text += &format!(
+            "- {{.name: k{index}, .symbol: k{index}.kd, .kernarg_segment_size: 8, .kernarg_segment_align: 8,
+               .group_segment_fixed_size: 0, .private_segment_fixed_size: 0, .wavefront_size: 64,
+               .sgpr_count: 8, .vgpr_count: {index}, .max_flat_workgroup_size: 64"
+        );
+        let argument = |size| format!("{{.size: {size}, .offset: 0, .value_kind: by_value}}");
+        let arguments: Vec<_> = sizes.iter().map(argument).collect();
+        if !sizes.is_empty() {
+            text += &format!(", .args: [{}]", arguments.join(", "));
+        }
+        text += "}\n";
+    }
+    let (note, _) = block(".amdgpu_metadata", &text).unwrap();
+    let metadata = Metadata::from_notes(&[note]).unwrap().unwrap();
+    assert_eq!(
+        (metadata.version, metadata.kernels.len()),
+        (Some([1, 2]), 8)
+    );
+    for ((kernel, sizes), index) in metadata.kernels.iter().zip(sizes).zip(0..) {
+        let found: Vec<u64> = kernel.args.iter().map(|it| it.size).collect();
+        assert_eq!((kernel.vgprs, &found[..]), (Some(index), sizes));
     }
 }
 

@@ -85,7 +85,9 @@ impl Memo {
             (statement, Some(statement.len()))
         };
         let slot = foldhash::fast::FixedState::default().hash_one(key) as usize % SLOTS;
-        if let Some(entry) = self.entries.get(usize::from(self.slots[slot]).wrapping_sub(1))
+        if let Some(entry) = self
+            .entries
+            .get(usize::from(self.slots[slot]).wrapping_sub(1))
             && entry.encoded.inst.isa() == isa
             && entry.holds_until >= symbols.changes
             && self.keys[entry.key_start as usize..][..entry.key_length.into()] == *key

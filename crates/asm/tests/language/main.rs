@@ -4,6 +4,7 @@
 //! A file in `objects/` has no stated result: the tests of the commands compare its object with llvm-mc's.
 //! A file in `errors/` marks each line that has an error with `;!` and words from the message or its help.
 
+mod compiler_output;
 mod llvm24;
 mod repetition;
 mod runtime;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_abi::{Argument, Count};
+use wavesmith_abi::{Argument, Count, NewCounts};
 use wavesmith_object::elf::SHF_WRITE;
 use wavesmith_object::{Section, Symbol};
 use wavesmith_program::{Identity, Location, Program};
@@ -114,11 +114,13 @@ fn restate(
         (Count::Lds, Some(descriptor.lds_size())),
         (Count::Scratch, Some(descriptor.scratch_size())),
     ];
-    let counts = counts
-        .into_iter()
-        .filter_map(|(count, value)| Some((entry.entry_symbol(), count, value?.into())));
-    let counts = counts.collect();
-    file.edit_metadata(&mut |note| note.with_counts(&counts))
+    let mut changes = NewCounts::default();
+    for (count, value) in counts {
+        if let Some(value) = value {
+            changes.add(entry.entry_symbol(), count, value);
+        }
+    }
+    file.edit_metadata(&mut |note| note.with_counts(&changes))
 }
 
 fn require_same_platform(old: &Program, new: &Program) -> Result<()> {

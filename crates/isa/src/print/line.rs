@@ -101,14 +101,8 @@ impl<'a> Line<'a> {
     pub fn decimal(&mut self, value: u32) {
         match SMALL_NUMBERS.get(value as usize) {
             Some(digits) => self.fixed(digits, digits[3].into()),
-            None => self.large_decimal(value),
+            None => wavesmith_text::decimal::push(self.out, value.into()),
         }
-    }
-
-    fn large_decimal(&mut self, value: u32) {
-        self.decimal(value / 100);
-        self.out
-            .extend_from_slice(&[b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]);
     }
 
     #[inline]

@@ -12,28 +12,31 @@ use std::{fs, io};
 
 use super::signals::Signals;
 
+#[derive(Default)]
 struct Unfinished {
     paths: BTreeSet<PathBuf>,
     /// Whether there are no paths, for the signal handler to read.
     is_empty: Arc<AtomicBool>,
-    /// The signals that have come. `None` once a thread waits for them, or if they cannot be caught.
+    is_catching: bool,
+    /// The signals that have come. `None` before they are caught, and once a thread waits for them.
     signals: Option<Signals>,
 }
 
 /// Whoever holds the lock keeps a signal waiting.
 fn unfinished() -> MutexGuard<'static, Unfinished> {
-    static UNFINISHED: LazyLock<Mutex<Unfinished>> = LazyLock::new(|| {
-        let is_empty = Arc::new(AtomicBool::new(true));
-        Mutex::new(Unfinished {
-            paths: BTreeSet::new(),
-            signals: Signals::catch(&is_empty).ok(),
-            is_empty,
-        })
-    });
+    static UNFINISHED: LazyLock<Mutex<Unfinished>> = LazyLock::new(Mutex::default);
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Unfinished {
+    fn catch_signals(&mut self) -> io::Result<&mut Self> {
+        if !self.is_catching {
+            self.is_empty.store(true, Ordering::SeqCst);
+            (self.signals, self.is_catching) = (Some(Signals::catch(&self.is_empty)?), true);
+        }
+        Ok(self)
+    }
+
     /// Ends the process if a signal has come.
     fn heed_signals(&mut self) {
         self.is_empty.store(self.paths.is_empty(), Ordering::SeqCst);
@@ -50,7 +53,7 @@ impl Unfinished {
 
 /// For output that stays unfinished while other work goes on. The thread costs a tenth of a small kernel's assembly.
 pub(super) fn heed_signals_at_once() -> io::Result<()> {
-    let Some(signals) = unfinished().signals.take() else {
+    let Some(signals) = unfinished().catch_signals()?.signals.take() else {
         return Ok(());
     };
     // The lock is kept to the end, so that no other thread adds to what is being removed.
@@ -64,6 +67,7 @@ impl Scratch {
     /// Has `make` make it under a new name in `folder`.
     pub fn create<T>(folder: &Path, make: fn(&Path) -> io::Result<T>) -> io::Result<(T, Self)> {
         let mut unfinished = unfinished();
+        unfinished.catch_signals()?;
         unfinished.is_empty.store(false, Ordering::SeqCst);
         let made = tempfile::Builder::new()
             .prefix(".wavesmith-")

@@ -51,13 +51,14 @@ fn is_fatal(signal: &c_int) -> bool {
     *signal != SIGXFSZ
 }
 
+/// Elsewhere none is caught.
 #[cfg(not(unix))]
-pub(super) enum Signals {}
+pub(super) struct Signals;
 
 #[cfg(not(unix))]
 impl Signals {
     pub fn catch(_: &Arc<AtomicBool>) -> io::Result<Self> {
-        Err(io::ErrorKind::Unsupported.into())
+        Ok(Self)
     }
 
     pub fn arrived(&mut self) -> Option<c_int> {
