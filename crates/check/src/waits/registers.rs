@@ -256,12 +256,14 @@ impl Visit<'_> {
         if !held.registers.overlaps(access.registers) {
             return false;
         }
+        let lands_after = || held.order.is_some() && held.order == self.model.write_order(inst);
         if matches!((held.half, access.half), (Some(a), Some(b)) if a != b) {
             let is_load = held.fills && entry.counter != VA_VDST;
             return is_load
                 && access.writes
                 && self.model.d16_loads_write_whole_register()
-                && inst.counters() != held.counters;
+                && inst.counters() != held.counters
+                && !lands_after();
         }
         let is_memory =
             is_vmem(inst) || matches!(inst.class(), Class::Lds | Class::Export | Class::LdsDirect);
@@ -271,9 +273,7 @@ impl Visit<'_> {
             VM_VSRC => access.writes && !(is_memory && is_vmem(inst) == held.is_vmem),
             _ if !held.fills => access.writes,
             // A load that keeps part of its destination does so when it lands.
-            _ if access.writes && access.role == Role::Destination => {
-                held.order.is_none() || held.order != self.model.write_order(inst)
-            }
+            _ if access.writes && access.role == Role::Destination => !lands_after(),
             _ => true,
         }
     }
@@ -381,7 +381,7 @@ impl Visit<'_> {
                 registers: access.registers,
                 half: access.half,
                 fills: access.writes && tells_of_writes,
-                order: model.write_order(inst),
+                order: model.pending_order(inst, counter),
                 counters: inst.counters(),
                 is_vmem: is_vmem(inst),
                 is_doubtful: self.is_doubtful(inst, counter),

@@ -147,7 +147,8 @@ impl WaitModel {
         self.d16_loads_write_whole_register
     }
 
-    /// A load may overwrite the destination of an earlier one without a wait if both have the same order.
+    /// A load may overwrite the destination of an earlier one without a wait if this is the
+    /// [order that the earlier one keeps](Self::pending_order).
     pub fn write_order(&self, inst: &Inst) -> Option<WriteOrder> {
         match (inst.class(), self.facts.load_order) {
             (Class::Lds, _) if is_gds(inst) => Some(WriteOrder::Gds),
@@ -161,6 +162,17 @@ impl WaitModel {
                 (!self.facts.point_samples_overtake).then_some(WriteOrder::Sample)
             }
             _ => Some(WriteOrder::Memory),
+        }
+    }
+
+    /// The order that a load keeps while it is pending on `counter`. What a flat load brings from global memory
+    /// lands in turn with global loads; only what it brings from LDS does not.
+    pub fn pending_order(&self, inst: &Inst, counter: WaitCounter) -> Option<WriteOrder> {
+        match (inst.class(), counter) {
+            (Class::Flat, WaitCounter::Memory(Counter::Load)) => {
+                (self.facts.load_order != LoadOrder::None).then_some(WriteOrder::Memory)
+            }
+            _ => self.write_order(inst),
         }
     }
 

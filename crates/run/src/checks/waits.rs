@@ -94,11 +94,14 @@ impl Use {
     }
 }
 
+/// A counter that an instruction raises: its queue there, the counter's limit, and the order that its result keeps.
+type Raised = (Counter, Queue, u8, Option<WriteOrder>);
+
 /// What the wait rules need to know of one instruction.
 pub struct WaitFacts {
     pub uses: Vec<Use>,
     pub(super) summary: Summary,
-    raises: SmallVec<[(Counter, Queue, u8); 2]>,
+    raises: SmallVec<[Raised; 2]>,
     waits: SmallVec<[(Counter, u8); 3]>,
     order: Option<WriteOrder>,
     /// It uses only its own lane of a register, and only if that is active.
@@ -123,15 +126,18 @@ impl WaitFacts {
         let (model, mut summary, mut waits) = (dispatch.wait_model, [0; 8], SmallVec::new());
         uses.iter().for_each(|it| it.add_to(&mut summary));
         model.waits(inst, |counter, count| waits.push((counter, count)));
-        let with_limit =
-            |(counter, queue)| (counter, queue, model.limit(WaitCounter::Memory(counter)));
+        let raised = |(counter, queue)| {
+            let pending = WaitCounter::Memory(counter);
+            let order = model.pending_order(inst, pending);
+            (counter, queue, model.limit(pending), order)
+        };
         WaitFacts {
             follows_exec: uses.iter().any(|it| it.first == u16::from(slot::EXEC))
                 && !inst.has(Tag::Dpp)
                 && inst.class() != Class::Matrix,
             uses,
             summary,
-            raises: model.raises(inst).map(with_limit).collect(),
+            raises: model.raises(inst).map(raised).collect(),
             waits,
             order: model.write_order(inst),
             is_flat: inst.class() == Class::Flat,
@@ -253,7 +259,7 @@ impl Machine<'_> {
         );
         let waits = &mut checks!(self).waits;
         let [reached_lds, wrote_lds, reached_memory] = waits.reached;
-        for &(counter, queue, limit) in &facts.raises {
+        for &(counter, queue, limit, order) in &facts.raises {
             let (of_lds, counter, mut retired) = (
                 matches!(counter, Counter::Lgkm | Counter::Ds),
                 WaitCounter::Memory(counter),
@@ -287,7 +293,7 @@ impl Machine<'_> {
                 add(Subject::Registers {
                     which,
                     lanes: exec,
-                    order: facts.order,
+                    order,
                 });
                 which.add_to(&mut waits.summary);
             }
