@@ -73,6 +73,7 @@ rules! { RESOURCES:
 
 rules! { RUNS:
     OUT_OF_BOUNDS "out-of-bounds" Error "An access lies outside every buffer, or beyond the kernel's LDS, scratch or arguments"
+    SCALAR_ADDRESS "scalar-address" Error "A scalar load misses the sum of its base and offsets, since each loses its low bits"
     UNINITIALIZED "uninitialized" Error "A value that nothing wrote decides a branch or an address, or is stored to a buffer"
     DATA_RACE "data-race" Error "Two waves touch the same bytes, one of them writing, and nothing orders them"
     DEADLOCK "deadlock" Error "No wave can go on"

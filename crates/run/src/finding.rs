@@ -6,6 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Rule {
     OutOfBounds,
+    ScalarAddress,
     Uninitialized,
     DataRace,
     WaitRead,
@@ -44,6 +45,7 @@ impl Rule {
     pub fn name(self) -> &'static str {
         match self {
             Rule::OutOfBounds => "out-of-bounds",
+            Rule::ScalarAddress => "scalar-address",
             Rule::Uninitialized => "uninitialized",
             Rule::DataRace => "data-race",
             Rule::WaitRead => "wait-read",

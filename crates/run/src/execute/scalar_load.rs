@@ -2,6 +2,7 @@
 
 use super::span::Space;
 use super::{Machine, Region};
+use crate::Rule;
 use crate::step::{Scalar, ScalarLoad};
 use crate::view::View;
 
@@ -27,6 +28,12 @@ impl Machine<'_> {
             false => (self.read(Scalar::at(load.base, 2)), load.bytes.into()),
         };
         let address = aligned(base).wrapping_add(offset);
+        if self.wave.checks.is_some() && !load.is_buffer {
+            let sum = (base.wrapping_add(self.read(load.scalar))).wrapping_add(load.offset as u64);
+            if let short @ 1.. = aligned(sum).wrapping_sub(address) {
+                self.misses_sum(load.site, short);
+            }
+        }
         let (region, origin, allowed) = self.region(Space::Global, address, true, &load.hint);
         let at = address.wrapping_sub(origin);
         let room = allowed.end.saturating_sub(at);
@@ -61,5 +68,17 @@ impl Machine<'_> {
         if self.wave.checks.is_some() {
             self.check_scalar_load(load, region, at as usize, size as usize);
         }
+    }
+
+    /// clang 22 can split an aligned address into two parts that are not.
+    #[cold]
+    fn misses_sum(&mut self, site: u64, short: u64) {
+        self.report((Rule::ScalarAddress, site, 0), site, None, |_| {
+            let message = format!(
+                "reads {short} bytes before the sum of its base and offsets: they are not aligned, \
+                 and each loses its low bits before they are added"
+            );
+            (message, None)
+        });
     }
 }
