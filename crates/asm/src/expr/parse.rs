@@ -62,7 +62,7 @@ impl Scope<'_> {
     }
 
     /// Reads `END-START` if that is all that is left of a statement, and both labels are placed. Debug information
-    /// is full of these. A listing shows the names, and so does without.
+    /// is full of these. Gives `None` for a listing, which has to show the names.
     #[inline]
     pub fn known_distance(&self, cursor: &mut Cursor) -> Option<i64> {
         let mut ahead = *cursor;

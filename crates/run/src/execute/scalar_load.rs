@@ -12,7 +12,8 @@ impl Machine<'_> {
         // The low bits of each part of the address are ignored.
         let unit = u64::from(load.bytes.min(4));
         let aligned = |part: u64| part & !(unit - 1);
-        let offset = aligned(self.read(load.scalar)).wrapping_add(aligned(load.offset as u64));
+        let (register, immediate) = (self.read(load.scalar), load.offset as u64);
+        let offset = aligned(register).wrapping_add(aligned(immediate));
         let (base, mut size) = match load.is_buffer {
             true => {
                 let buffer = self.descriptor(load.base);
@@ -29,7 +30,7 @@ impl Machine<'_> {
         };
         let address = aligned(base).wrapping_add(offset);
         if self.wave.checks.is_some() && !load.is_buffer {
-            let sum = (base.wrapping_add(self.read(load.scalar))).wrapping_add(load.offset as u64);
+            let sum = base.wrapping_add(register).wrapping_add(immediate);
             if let short @ 1.. = aligned(sum).wrapping_sub(address) {
                 self.misses_sum(load.site, short);
             }
